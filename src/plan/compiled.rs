@@ -23,6 +23,8 @@ pub(super) struct CompiledPlan {
 
 pub(super) struct CompiledNode {
     pub id: u64,
+    /// Where the plan lists it.
+    pub position: usize,
     /// With its version, as in `stream-exec-calc_1`.
     pub node_type: String,
     /// Places in [`CompiledPlan::nodes`].
@@ -40,7 +42,8 @@ impl CompiledPlan {
                 "it has no flinkVersion, so COMPILE PLAN did not write it",
             ));
         };
-        let nodes = objects(&mut plan, "nodes", MAX_NODES)?.into_iter().map(CompiledNode::new);
+        let nodes =
+            objects(&mut plan, "nodes", MAX_NODES)?.into_iter().zip(0..).map(CompiledNode::new);
         let mut nodes = nodes.collect::<Result<Vec<_>>>()?;
         if nodes.is_empty() {
             return Err(Error::invalid_data("it has no nodes"));
@@ -62,14 +65,24 @@ impl CompiledPlan {
 }
 
 impl CompiledNode {
-    fn new(mut fields: Map<String, Value>) -> Result<Self> {
+    fn new((mut fields, position): (Map<String, Value>, usize)) -> Result<Self> {
         let id = fields.remove("id").as_ref().and_then(Value::as_u64);
         let id = id.ok_or_else(|| Error::invalid_data("a node has no number as its id"))?;
         let Some(Value::String(node_type)) = fields.remove("type") else {
             return Err(Error::invalid_data(format!("node {id} has no type")));
         };
         let node_type = json::shortened(node_type, 100);
-        Ok(Self { id, node_type, inputs: Vec::new(), is_read: false, fields })
+        Ok(Self { id, position, node_type, inputs: Vec::new(), is_read: false, fields })
+    }
+
+    /// Its type without `stream-exec-`, as in `calc_1`.
+    pub fn short_type(&self) -> &str {
+        self.node_type.strip_prefix("stream-exec-").unwrap_or_default()
+    }
+
+    /// Null if it has no such field.
+    pub fn field(&self, name: &str) -> &Value {
+        self.fields.get(name).unwrap_or(&Value::Null)
     }
 }
 

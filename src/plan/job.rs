@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::function::{self, Expression, SqlType, TimeAttribute};
 
-/// What a compiled plan becomes. If it has refusals, it has nothing else.
+/// What a compiled plan becomes. If it has refusals, it has no stages.
 #[derive(Debug, Serialize)]
 pub struct Job {
     /// The version of the JSON form.
@@ -27,13 +27,16 @@ pub struct Job {
     pub edges: Vec<Edge>,
     /// The tables that the host writes.
     pub sinks: Vec<Sink>,
+    /// Where each node of Flink's plan runs, if the settings ask for a placement.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub placement: Vec<Placed>,
 }
 
 impl Job {
     /// A job with no stages.
     pub(super) fn new(refusals: Vec<Refusal>) -> Self {
-        let (sources, lookups, stages, edges, sinks) = Default::default();
-        Self { version: 1, refusals, sources, lookups, stages, edges, sinks }
+        let (sources, lookups, stages, edges, sinks, placement) = Default::default();
+        Self { version: 1, refusals, sources, lookups, stages, edges, sinks, placement }
     }
 
     /// The JSON that the C ABI gives.
@@ -60,6 +63,20 @@ impl Refusal {
     pub fn new(node: u64, reason: impl Into<String>) -> Self {
         Self { node: Some(node), node_type: None, reason: reason.into() }
     }
+}
+
+/// Where one node of Flink's plan runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Placed {
+    /// Its id in Flink's plan.
+    pub node: u64,
+    /// Whether the job's stages take its place.
+    pub native: bool,
+    /// Why it stays on Flink.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Whether work stays on Flink that is of a kind which can run natively.
+    pub avoidable: bool,
 }
 
 /// What one subtask runs between two shuffles.
@@ -215,6 +232,16 @@ pub enum Changelog {
     Upsert,
 }
 
+impl Changelog {
+    /// That of the rows of several streams together.
+    pub(super) fn of_all(changelogs: impl IntoIterator<Item = Self>) -> Self {
+        changelogs.into_iter().fold(Self::Append, |so_far, next| match (so_far, next) {
+            (Self::Upsert, _) | (_, Self::Append) => so_far,
+            _ => next,
+        })
+    }
+}
+
 /// What is known of the rows of a node or an edge.
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -257,6 +284,11 @@ pub struct Column {
 }
 
 impl Column {
+    pub(super) fn typed(name: String, sql_type: &SqlType) -> crate::Result<Self> {
+        let data_type = sql_type.arrow_type().map_err(|error| error.in_column(&name))?;
+        Ok(Self { name, data_type, sql_type: Some(sql_type.clone()) })
+    }
+
     /// Whether Flink marks it as event time or processing time.
     pub fn time_attribute(&self) -> Option<TimeAttribute> {
         self.sql_type.as_ref().and_then(|sql_type| sql_type.time_attribute)
@@ -369,6 +401,18 @@ pub struct Source {
     /// Present if the host makes the watermarks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watermarks: Option<SourceWatermarks>,
+    /// Present if its rows come from a node that stays on Flink.
+    #[serde(flatten)]
+    pub entry: Option<Entry>,
+}
+
+/// Where rows enter from Flink, with its watermarks.
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    /// The id of the node that gives them.
+    pub flink_node: u64,
+    /// For each column, its place in that node's output.
+    pub fields: Vec<usize>,
 }
 
 /// The watermarks that a source gives.
@@ -401,7 +445,7 @@ pub struct Sink {
     pub id: String,
     /// The id of the stage.
     pub from: String,
-    /// The id of the sink in Flink's plan.
+    /// The id of the node of Flink's plan that gets the rows.
     pub flink_node: u64,
     /// What is written.
     #[serde(flatten)]
@@ -411,4 +455,17 @@ pub struct Sink {
     /// The columns that the INSERT lists, if it lists any. The others are null.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_columns: Option<Vec<String>>,
+    /// Present if its rows go to a node that stays on Flink.
+    #[serde(flatten)]
+    pub exit: Option<Exit>,
+}
+
+/// Where rows leave for Flink.
+#[derive(Clone, Debug, Serialize)]
+pub struct Exit {
+    /// Which input of Flink's node they are.
+    pub flink_input: usize,
+    /// Whether that node is a sink, and they have passed its materializer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub materialized: bool,
 }

@@ -23,6 +23,20 @@ struct Given {
     default_changelog: Option<Changelog>,
     #[serde(default)]
     functions: Vec<String>,
+    #[serde(default)]
+    nondeterministic_functions: Vec<String>,
+    placement: Option<PlacementSettings>,
+}
+
+/// Asks for a job in which what cannot run natively stays on Flink.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PlacementSettings {
+    pub on_flink: HashSet<u64>,
+    /// A sink is always on Flink, so `on_flink` says nothing of its materializer.
+    pub materializers_on_flink: HashSet<u64>,
+    /// Whether nodes run natively even where that gains nothing.
+    pub everything: bool,
 }
 
 #[derive(Deserialize)]
@@ -69,8 +83,15 @@ impl Settings {
         self.given.options.get(name).map(String::as_str)
     }
 
-    pub fn functions(&self) -> &[String] {
-        &self.given.functions
+    /// The host's functions, and whether each is deterministic.
+    pub fn functions(&self) -> BTreeMap<String, bool> {
+        let all = self.given.functions.iter().map(|name| (name.clone(), true));
+        let varying = self.given.nondeterministic_functions.iter();
+        all.chain(varying.map(|name| (name.clone(), false))).collect()
+    }
+
+    pub fn placement(&self) -> Option<&PlacementSettings> {
+        self.given.placement.as_ref()
     }
 
     pub fn changelog(&self, table: &Table) -> Result<Changelog> {

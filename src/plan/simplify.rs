@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::graph::{Graph, Reads, Step, StepId, Work};
-use super::job::{Calc, NodeKind, Projection};
+use super::job::{Calc, Changelog, NodeKind, Projection, Source, Stream};
 
 pub(super) fn simplify(graph: Graph) -> Graph {
     let mut graph = without_unread_steps(graph);
@@ -62,6 +62,9 @@ fn prune_columns(graph: &mut Graph) {
             dropped[id].extend(others.into_iter().map(|((_, column), _)| column.name));
             (calc.projections, output.columns) = kept.into_iter().map(|(kept, _)| kept).unzip();
         }
+        if let Work::Source(source) = work {
+            dropped[id] = prune_entry(source, output, &wanted);
+        }
         let step = &steps[id];
         for &input in &step.inputs {
             let needed = &mut needed[input];
@@ -80,6 +83,26 @@ fn prune_columns(graph: &mut Graph) {
         }
         step.drop_lost_keys();
     }
+}
+
+/// Each column that enters from Flink costs a conversion. Returns those that are left out.
+fn prune_entry(
+    source: &mut Source,
+    output: &mut Stream,
+    wanted: &HashSet<String>,
+) -> HashSet<String> {
+    let Some(entry) = &mut source.entry else { return HashSet::new() };
+    let key = output.upsert_keys.first().filter(|_| output.changelog == Changelog::Upsert);
+    let is_needed = |name| wanted.contains(name) || key.is_some_and(|key| key.contains(name));
+    let mut keeps = Vec::from_iter(output.columns.iter().map(|it| is_needed(&it.name)));
+    if !keeps.contains(&true) {
+        keeps[output.columns.iter().position(|it| it.data_type.is_primitive()).unwrap_or(0)] = true;
+    }
+    let all = entry.fields.drain(..).zip(output.columns.drain(..)).zip(keeps);
+    let (kept, others): (Vec<_>, Vec<_>) = all.partition(|(_, keep)| *keep);
+    (entry.fields, output.columns) = kept.into_iter().map(|(kept, _)| kept).unzip();
+    source.table.columns.clone_from(&output.columns);
+    others.into_iter().map(|((_, column), _)| column.name).collect()
 }
 
 fn read_by(calc: &Calc) -> impl Iterator<Item = &String> {

@@ -5,6 +5,7 @@ mod common;
 mod host;
 mod ids;
 mod nodes;
+mod placement;
 mod recorded;
 mod refusals;
 #[path = "../functions/support.rs"]

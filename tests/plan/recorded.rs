@@ -11,7 +11,7 @@ use crate::common::{entries, read_gzip, read_table, shared};
 use crate::host;
 use crate::support::Case;
 
-fn case_of(folder: &Path) -> Case {
+pub fn case_of(folder: &Path) -> Case {
     let plan = match env::var_os("PLANS") {
         Some(plans) => {
             let name = Path::new(folder.file_name().unwrap()).with_extension("json");

@@ -15,9 +15,12 @@ use crate::plan::{self, Calc, Job, Node, NodeKind, Partitioning, Projection, Ref
 
 /// Lists why `job` would give a wrong table at some parallelism. Flink's planner claims some unique
 /// keys that do not hold. Where an operator can do without one, it is taken out of the spec instead.
-pub(in crate::plan) fn check_job(job: &mut Job) -> Result<Vec<Refusal>> {
+pub(in crate::plan) fn check_job(
+    job: &mut Job,
+    functions: &BTreeMap<String, bool>,
+) -> Result<Vec<Refusal>> {
     loop {
-        let findings = Trace::of(&describe(job)?).findings;
+        let findings = Trace::of(&describe(job, functions)?).findings;
         let mut nodes = Vec::from_iter(job.stages.iter_mut().flat_map(|stage| &mut stage.nodes));
         let mut has_changed = false;
         for finding in &findings {
@@ -38,7 +41,7 @@ pub(in crate::plan) fn check_job(job: &mut Job) -> Result<Vec<Refusal>> {
     }
 }
 
-fn describe(job: &Job) -> Result<Graph> {
+fn describe(job: &Job, functions: &BTreeMap<String, bool>) -> Result<Graph> {
     let all = Vec::from_iter(job.stages.iter().flat_map(|stage| &stage.nodes));
     let positions: HashMap<_, _> = all.iter().enumerate().map(|(at, it)| (&it.id, at)).collect();
     let outputs: HashMap<_, _> =
@@ -74,7 +77,7 @@ fn describe(job: &Job) -> Result<Graph> {
         let key = sink.table.primary_key.iter().filter_map(position).collect();
         graph::Sink { table: sink.table.name.clone(), input: outputs[&sink.from], key }
     });
-    let (sinks, functions) = (sinks.collect(), BTreeMap::new());
+    let (sinks, functions) = (sinks.collect(), functions.clone());
     Ok(Graph {
         runtime: Runtime::Job,
         is_parallel: true,
@@ -96,7 +99,10 @@ fn kind_of(node: &Node, inputs: &[&Stream], source: Option<&plan::Source>) -> Re
                 let position = source.table.columns.iter().position(|it| &it.name == name)?;
                 Some(node.output.columns.get(position)?.name.clone())
             });
-            leaf(graph::Source::Input(declaration_of(&node.output)), Some(Vec::from_iter(time)))
+            // Flink's watermarks are also about the bounds of its windows, which no type marks.
+            let is_entry = source.is_some_and(|source| source.entry.is_some());
+            let times = (!is_entry).then(|| Vec::from_iter(time));
+            leaf(graph::Source::Input(declaration_of(&node.output)), times)
         }
         NodeKind::Values { .. } => {
             leaf(graph::Source::Values { kinds: Vec::new(), is_parallelizable: false }, None)

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{FlinkNode, Flow, Translator, column_at, typed_column};
+use super::{FlinkNode, Flow, Translator, column_at};
 use crate::column::same_logical_type;
 use crate::error::{Error, Result};
 use crate::function::{Evaluator, Expression, Literal, SqlType, TypeKind};
@@ -126,7 +126,7 @@ pub(super) fn check_inputs(expression: &Expression, columns: &[Column]) -> Resul
 }
 
 /// The input column that an expression gives unchanged, as a cast to a longer string does.
-fn plain_column(expression: &Expression) -> Option<usize> {
+pub(in crate::plan) fn plain_column(expression: &Expression) -> Option<usize> {
     use TypeKind::{Char, VarChar};
     let Some(("CAST", [operand])) = expression.as_call() else { return expression.as_input() };
     let keeps_values = match (&operand.sql_type().kind, &expression.sql_type().kind) {
@@ -205,7 +205,7 @@ impl Translator<'_> {
                         let formula = self.formula(input, expression)?;
                         let name =
                             names.fresh(if is_proctime { "PROCTIME()" } else { &formula.text });
-                        let column = typed_column(name, formula.expression.sql_type())?;
+                        let column = Column::typed(name, formula.expression.sql_type())?;
                         (Projection::Formula(Box::new(formula)), column)
                     }
                 },
@@ -300,8 +300,7 @@ impl Translator<'_> {
 
     /// That of the rows of all `steps` together.
     pub(super) fn common_changelog(&self, steps: &[StepId]) -> Changelog {
-        let has = |wanted: &Changelog| steps.iter().any(|&it| self.stream(it).changelog == *wanted);
-        [Changelog::Upsert, Changelog::Retract].into_iter().find(has).unwrap_or(Changelog::Append)
+        Changelog::of_all(steps.iter().map(|&step| self.stream(step).changelog))
     }
 
     /// The step that makes the values of a column, and the column's place there.

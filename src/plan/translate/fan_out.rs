@@ -7,12 +7,12 @@ use serde::de::IgnoredAny;
 
 use super::calc::{Item, all_of, check_inputs, input_ref, null};
 use super::source::{Ability, TableSource};
-use super::{FlinkNode, Flow, Translator, column_at, typed_column};
+use super::{FlinkNode, Flow, Translator, column_at};
 use crate::column::same_logical_type;
 use crate::error::{Error, Result};
 use crate::function::{Expression, Literal, SqlType, TypeKind};
 use crate::plan::graph::{Reads, StepId, Work};
-use crate::plan::job::{Changelog, FanOut, LookupKey, NodeKind, Stream};
+use crate::plan::job::{Changelog, Column, FanOut, LookupKey, NodeKind, Stream};
 use crate::plan::names::Names;
 
 #[derive(Deserialize)]
@@ -28,7 +28,7 @@ impl FlinkNode for Values {
         if rows == 0 {
             self.tuples.push(translator.node.output.iter().map(|(_, it)| null(it)).collect());
         }
-        let columns = vec![typed_column("row".into(), &TypeKind::Boolean.into())?];
+        let columns = vec![Column::typed("row".into(), &TypeKind::Boolean.into())?];
         let output = Stream { columns, changelog: Changelog::Append, upsert_keys: Vec::new() };
         let row = translator.add_node(NodeKind::Values { rows }, &[], output, Reads::All);
         translator.expand(row, self.tuples, "value").map(Flow::Rows)
@@ -87,7 +87,7 @@ impl Translator<'_> {
         let (from, mut names) = (self.columns(input), Names::beside([]));
         let columns = fields.iter().enumerate().map(|(index, (_, sql_type))| {
             let origin = copies.iter().find_map(|copy| copy[index].filter(|&place| place < width));
-            typed_column(names.fresh(origin.map_or(label, |place| &from[place].name)), sql_type)
+            Column::typed(names.fresh(origin.map_or(label, |place| &from[place].name)), sql_type)
         });
         let columns = columns.collect::<Result<_>>()?;
         let name = |place: &Option<usize>| place.map(|place| from[place].name.clone());
@@ -131,7 +131,7 @@ impl Translator<'_> {
         let first = output.columns.len();
         for (part, sql_type) in &parts {
             let name = taken.fresh(&format!("{column}[].{part}"));
-            output.columns.push(typed_column(name.clone(), sql_type)?);
+            output.columns.push(Column::typed(name.clone(), sql_type)?);
             names.push(name);
         }
         output.upsert_keys.clear();

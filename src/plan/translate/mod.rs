@@ -3,6 +3,7 @@
 
 mod aggregate;
 mod calc;
+mod crossing;
 mod fan_out;
 mod join;
 mod operator;
@@ -14,9 +15,7 @@ mod window;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -27,10 +26,12 @@ use super::graph::{Graph, Reads, Step, StepId, Work};
 use super::job::{Changelog, Column, NodeKind, Refusal, Stream};
 use super::json;
 use super::names::Names;
+use super::placement::Site;
 use super::settings::{self, Settings};
 use crate::column::same_logical_type;
 use crate::error::{Error, Result};
 use crate::function::{HostFunctions, SqlType};
+pub(super) use calc::plain_column;
 
 /// Each type of node that runs, without its `stream-exec-`.
 const NODE_TYPES: &[(&str, Translate)] = &[
@@ -141,6 +142,8 @@ struct StateMetadata {
 #[derive(Default)]
 struct Current {
     id: u64,
+    /// Its place among the plan's nodes.
+    place: usize,
     common: Common,
     inputs: Vec<Flow>,
     /// For each input, the names of the tables whose rows reach it.
@@ -154,7 +157,7 @@ const MAX_EDGE_COLUMNS: usize = 1_000_000;
 
 /// The nodes of each statement that has a `refused` one. The upsert keys that Flink has planned them with
 /// are not relied on, so each of their updates gets its `-U`.
-fn doubted_nodes(nodes: &[CompiledNode], refused: &[Refusal]) -> HashSet<u64> {
+pub(super) fn doubted_nodes(nodes: &[CompiledNode], refused: &[Refusal]) -> HashSet<u64> {
     let mut doubted: HashSet<_> = refused.iter().filter_map(|refusal| refusal.node).collect();
     for node in nodes {
         if node.inputs.iter().any(|&input| doubted.contains(&nodes[input].id)) {
@@ -171,6 +174,11 @@ fn doubted_nodes(nodes: &[CompiledNode], refused: &[Refusal]) -> HashSet<u64> {
 
 struct Translator<'a> {
     settings: &'a Settings,
+    nodes: &'a [CompiledNode],
+    /// Where each node runs, if some stay on Flink.
+    sites: Option<&'a [Site<'a>]>,
+    /// Those of the entries and the exits.
+    crossing_names: Names,
     doubted: HashSet<u64>,
     edge_columns: usize,
     functions: HostFunctions,
@@ -182,53 +190,61 @@ struct Translator<'a> {
 
 /// `refused` is what the plan check has refused of an earlier translation, if there was one.
 pub(super) fn translate(
-    plan: CompiledPlan,
+    plan: &CompiledPlan,
     settings: &Settings,
+    sites: Option<&[Site]>,
     refused: &[Refusal],
 ) -> Result<Graph, Vec<Refusal>> {
-    let mut functions = HostFunctions::default();
-    for name in settings.functions() {
-        // Making an evaluator only asks whether the name is known.
-        let never_called = |_: &RecordBatch, _: &DataType| -> Result<ArrayRef> {
-            Err(Error::internal("a host's function was called while translating"))
-        };
-        functions.insert(name, Arc::new(never_called));
-    }
     let mut translator = Translator {
         settings,
+        nodes: &plan.nodes,
+        sites,
+        crossing_names: Names::beside([]),
         doubted: doubted_nodes(&plan.nodes, refused),
         edge_columns: 0,
-        functions,
+        functions: HostFunctions::named(settings.functions().keys().map(String::as_str)),
         version: plan.version,
         graph: Graph::default(),
         node: Current::default(),
-        refusals: plan.refusals,
+        // A placement has already kept the nodes that these concern on Flink.
+        refusals: if sites.is_some() { Vec::new() } else { plan.refusals.clone() },
     };
-    let mut done: Vec<(Flow, Rc<BTreeSet<String>>)> = Vec::new();
-    for node in plan.nodes {
-        let (inputs, tables) = node.inputs.iter().map(|&input| done[input].clone()).unzip();
-        translator.node = Current { id: node.id, inputs, tables, ..Current::default() };
-        let flow = translator.translate_node(node).unwrap_or_else(|error| {
-            translator.refuse(error.message());
-            translator.stand_in()
-        });
-        let tables = match &translator.node.tables[..] {
+    let (mut flows, mut tables) = (Vec::<Flow>::new(), Vec::<Rc<BTreeSet<String>>>::new());
+    for (place, node) in plan.nodes.iter().enumerate() {
+        let tables_of_inputs = node.inputs.iter().map(|&input| tables[input].clone()).collect();
+        translator.node =
+            Current { id: node.id, place, tables: tables_of_inputs, ..Current::default() };
+        let flow = match sites {
+            Some(sites) => translator.placed_node(sites, &mut flows),
+            None => translator.native_node(&flows),
+        };
+        flows.push(flow);
+        tables.push(match &translator.node.tables[..] {
             [tables] => tables.clone(),
             several => Rc::new(several.iter().flat_map(|tables| tables.iter().cloned()).collect()),
-        };
-        done.push((flow, tables));
+        });
     }
     if translator.refusals.is_empty() { Ok(translator.graph) } else { Err(translator.refusals) }
 }
 
 impl Translator<'_> {
-    fn translate_node(&mut self, node: CompiledNode) -> Result<Flow> {
-        let CompiledNode { node_type, mut fields, is_read, .. } = node;
+    /// Translates or refuses the current node. `flows` has what the nodes before it give.
+    fn native_node(&mut self, flows: &[Flow]) -> Flow {
+        let node = &self.nodes[self.node.place];
+        self.node.inputs = node.inputs.iter().map(|&input| flows[input].clone()).collect();
+        self.translate_node(node).unwrap_or_else(|error| {
+            self.refuse(error.message());
+            self.stand_in()
+        })
+    }
+
+    fn translate_node(&mut self, node: &CompiledNode) -> Result<Flow> {
+        let (mut fields, is_read) = (node.fields.clone(), node.is_read);
         let output = SqlType::from_json(&fields.remove("outputType").unwrap_or_default());
         self.node.output = output.as_ref().map_or(Vec::new(), |row| row.fields().to_vec());
-        let name = node_type.strip_prefix("stream-exec-").unwrap_or_default();
+        let name = node.short_type();
         let Some((_, translate)) = NODE_TYPES.iter().find(|(known, _)| *known == name) else {
-            return Err(Error::unsupported(unknown_type(&node_type)));
+            return Err(Error::unsupported(unknown_type(&node.node_type)));
         };
         output.map_err(|error| error.within("outputType"))?;
         let widths = self.node.inputs.iter().map(|flow| match flow {
@@ -292,8 +308,11 @@ impl Translator<'_> {
         if columns.is_empty() {
             return Flow::Nothing;
         }
-        // Every operator takes rows that are only inserted.
-        let output = Stream { columns, changelog: Changelog::Append, upsert_keys: Vec::new() };
+        let output = match self.sites {
+            Some(sites) => sites[self.node.place].planned.stream(columns),
+            // Every operator takes rows that are only inserted.
+            None => Stream { columns, changelog: Changelog::Append, upsert_keys: Vec::new() },
+        };
         Flow::Rows(self.add_node(NodeKind::Input { source: None }, &[], output, Reads::All))
     }
 
@@ -403,9 +422,4 @@ fn column_at(columns: &[Column], index: usize) -> Result<&Column> {
         let width = columns.len();
         Error::invalid_data(format!("it reads column {index} of an input that has {width}"))
     })
-}
-
-fn typed_column(name: String, sql_type: &SqlType) -> Result<Column> {
-    let data_type = sql_type.arrow_type().map_err(|error| error.in_column(&name))?;
-    Ok(Column { name, data_type, sql_type: Some(sql_type.clone()) })
 }

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::calc::{Item, all_of, null, predicate};
-use super::source::CatalogTable;
 use super::{FlinkNode, Flow, Translator};
 use crate::error::{Error, Result};
 use crate::function::{Expression, Literal, SqlType, TypeKind};
+use crate::plan::catalog::CatalogTable;
 use crate::plan::graph::{StepId, Work};
 use crate::plan::job::{Changelog, NodeKind, Projection, Sink};
 
@@ -102,6 +102,11 @@ impl FlinkNode for FlinkSink {
         {
             return Err(Error::unsupported(format!("ON CONFLICT DO {behavior} is not supported")));
         }
+        // With no materializer of its own, Flink would deal the rows out to a sink of another parallelism.
+        let keyed_shuffle = translator.choice(KEYED_SHUFFLE, &["AUTO", "NONE", "FORCE"])?;
+        if keyed_shuffle == "NONE" && translator.sites.is_some() {
+            return Err(Error::unsupported(format!("the option {KEYED_SHUFFLE} is NONE")));
+        }
         let fields = sink.fields()?;
         let table = sink.table.with_columns(&fields)?;
         if sink.table.has_primary_key() && table.primary_key.is_empty() {
@@ -140,10 +145,11 @@ impl FlinkNode for FlinkSink {
                 "state_ttl_ms": translator.ttl_ms(0)?.filter(|_| expires),
             });
             step = translator.operator(spec, &[step])?;
-        } else if translator.choice(KEYED_SHUFFLE, &["AUTO", "NONE", "FORCE"])? == "FORCE"
-            && !key.is_empty()
-        {
+        } else if keyed_shuffle == "FORCE" && !key.is_empty() {
             step = translator.shuffle(step, key);
+        }
+        if let Some(sites) = translator.sites {
+            return translator.materialized_exit(sites, step).map(|()| Flow::Nothing);
         }
         let step = translator.rename(step, fields.iter().map(|(name, _)| name))?;
         let sink = Sink {
@@ -153,6 +159,7 @@ impl FlinkNode for FlinkSink {
             table,
             changelog: translator.stream(step).changelog,
             target_columns: sink.target_columns()?,
+            exit: None,
         };
         translator.graph.sinks.push((step, sink));
         Ok(Flow::Nothing)

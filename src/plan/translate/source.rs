@@ -1,6 +1,5 @@
 //! Scans, and the nodes that prepare their rows: watermarks, and the repair of changelogs.
 
-use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use serde::Deserialize;
@@ -8,105 +7,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::calc::{Item, check_inputs};
-use super::{FlinkNode, Flow, Translator, column_at, typed_column};
-use crate::ROW_KIND_COLUMN;
+use super::{FlinkNode, Flow, Translator, column_at};
 use crate::error::{Error, Result};
 use crate::function::{Expression, SqlType, TimeAttribute, TypeKind};
+use crate::plan::catalog::CatalogTable;
 use crate::plan::graph::{Reads, Work};
 use crate::plan::job::{Changelog, NodeKind, Source, SourceWatermarks, Stream, Table};
-use crate::plan::names::{Names, digest};
-
-/// A table as the plan describes it.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct CatalogTable {
-    identifier: Option<String>,
-    /// Flink leaves it out for a temporary table.
-    pub resolved_table: Option<ResolvedTable>,
-}
-
-/// The catalog's other facts about a table are the connector's concern, or are nodes of the plan.
-#[derive(Deserialize)]
-pub(super) struct ResolvedTable {
-    pub schema: TableSchema,
-    #[serde(default)]
-    options: BTreeMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct TableSchema {
-    pub columns: Vec<TableColumn>,
-    primary_key: Option<PrimaryKey>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct TableColumn {
-    pub name: String,
-    /// Absent for a physical column.
-    pub kind: Option<String>,
-    #[serde(default)]
-    pub data_type: Value,
-}
-
-#[derive(Deserialize)]
-struct PrimaryKey {
-    columns: Vec<String>,
-}
-
-impl CatalogTable {
-    pub fn has_primary_key(&self) -> bool {
-        self.resolved_table.as_ref().is_some_and(|table| table.schema.primary_key.is_some())
-    }
-
-    fn physical_names(&self) -> Vec<&str> {
-        let columns = self.resolved_table.iter().flat_map(|table| &table.schema.columns);
-        columns.filter(|it| it.kind.is_none()).map(|it| it.name.as_str()).collect()
-    }
-
-    /// The table, of which these columns cross between the host and the job.
-    pub fn with_columns(&self, fields: &[(String, SqlType)]) -> Result<Table> {
-        let resolved = self.resolved_table.as_ref();
-        let options = resolved.map(|table| table.options.clone()).unwrap_or_default();
-        // A table that the Table API describes in place is known only by its options.
-        let by_options =
-            || format!("{}.anonymous", digest(options.iter().flat_map(<[_; 2]>::from)));
-        let identifier = self.identifier.clone().unwrap_or_else(by_options);
-        let mut names = HashSet::from([ROW_KIND_COLUMN]);
-        if let Some((name, _)) =
-            fields.iter().find(|(name, _)| name.contains('\0') || !names.insert(name))
-        {
-            return Err(Error::unsupported(format!("a column cannot have the name '{name}'")));
-        }
-        names.remove(ROW_KIND_COLUMN);
-        let columns = fields.iter().map(|(name, sql_type)| typed_column(name.clone(), sql_type));
-        let key = resolved.and_then(|table| table.schema.primary_key.as_ref());
-        let key = key.filter(|key| key.columns.iter().all(|name| names.contains(name.as_str())));
-        Ok(Table {
-            name: last_name(&identifier),
-            identifier,
-            options,
-            columns: columns.collect::<Result<_>>()?,
-            primary_key: key.map(|key| key.columns.clone()).unwrap_or_default(),
-        })
-    }
-}
-
-/// The last part of `` `catalog`.`database`.`table` ``, in which a backquote is doubled.
-fn last_name(identifier: &str) -> String {
-    let (mut name, mut is_quoted) = (String::new(), false);
-    let mut characters = identifier.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '`' if is_quoted && characters.next_if_eq(&'`').is_some() => name.push('`'),
-            '`' => is_quoted = !is_quoted,
-            '.' if !is_quoted => name.clear(),
-            other => name.push(other),
-        }
-    }
-    name
-}
+use crate::plan::names::Names;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -212,7 +119,8 @@ impl FlinkNode for Scan {
         let changelog = translator.settings.changelog(&table)?;
         translator.node.tables = vec![Rc::new([table.name.clone()].into())];
         let (id, stage, metadata) = Default::default();
-        let mut source = Source { id, stage, table, changelog, metadata, watermarks: None };
+        let mut source =
+            Source { id, stage, table, changelog, metadata, watermarks: None, entry: None };
         for ability in self.scan_table_source.abilities.iter().flatten() {
             ability.check()?;
             apply(ability, &mut source)?;
