@@ -55,12 +55,11 @@ else
 endif
 
 bench: configure
-	cmake --build $(BUILD) --target rowkind_benchmarks
-	benches/run $(BUILD) "$$FILTER"
+	benches/run operators $(BUILD) "$$FILTER"
 
 bench-nexmark: configure
 	cmake --build $(BUILD) --target rowkind_nexmark
-	python3 benches/driver/nexmark.py bench $(BUILD) "$$FILTER" "$$EVENTS"
+	benches/run nexmark $(BUILD) "$$FILTER" "$$EVENTS"
 
 lint: configure
 	scripts/lint $(BUILD)
@@ -82,7 +81,7 @@ integration-functions:
 
 integration-nexmark: configure
 	cmake --build $(BUILD) --target rowkind_nexmark
-	python3 benches/driver/nexmark.py check $(BUILD) "$$FILTER" "$$EVENTS"
+	benches/run nexmark-answers $(BUILD) "$$FILTER" "$$EVENTS"
 
 example-flink: configure
 	examples/flink/run example $(BUILD)

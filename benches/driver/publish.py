@@ -1,76 +1,91 @@
-"""Puts the rows of the last run into docs/performance.md and its chart. Other rows stay."""
+"""Puts the results of the last run into docs/. The results of other rows stay."""
 
+import csv
 import json
-import sys
+import re
+from dataclasses import asdict, fields, replace
 from pathlib import Path
+from typing import Any
 
 import chart
-import nexmark
+import nexmark_table as nexmark
+import operator_rows
+import operator_table
 import report
-import table
-from sides import ROOT, Figures
-from table import plain, wide
+from programs import ROOT
+from results import Result, Sections
+from workloads import narrow, skewed, wide
 
-PUBLISHED = ROOT / "benches" / "published.json"
 PAGE = ROOT / "docs" / "performance.md"
-SECTIONS = nexmark.SECTIONS | table.SECTIONS
+COLUMNS = [*(field.name for field in fields(Result)), "release"]
+NUMBERS = {"ours", "theirs", "ratio", "low", "high", "target"}
+SECTIONS: Sections[Any] = {**nexmark.SECTIONS, **operator_table.SECTIONS}
 
-# The rows that open the page, by their work. Of two rows with one work, the first is meant.
-OVERVIEW = {
-    "Whole queries": {
-        "geometric mean of Nexmark's stateful queries": "Nexmark, mean of the stateful queries",
+# A row's work and its peer.
+Key = tuple[str, str]
+
+
+def rate(workload: str) -> Key:
+    return operator_rows.beside_flink(workload, 0).work, operator_rows.OPERATOR
+
+
+def key_of(row: operator_rows.OperatorRow) -> Key:
+    return row.work, row.peer
+
+
+MEAN = f"Nexmark mean: {nexmark.MEAN}"
+CHART: dict[str, dict[str, Key]] = {
+    "Flink SQL with the jar: Nexmark's stateful queries": {
+        "beside Flink on heap state": (MEAN, nexmark.HEAP),
+        "beside Flink on RocksDB": (MEAN, nexmark.ROCKSDB),
+        "from Kafka to Kafka, beside heap state": (f"{MEAN}, {nexmark.KAFKA}", nexmark.HEAP),
     },
-    "Rate in memory, at 100,000 keys": {
-        plain("normalize"): "Normalize, narrow rows",
-        wide("normalize"): "Normalize, wide rows",
-        plain("aggregate"): "COUNT and SUM with retractions",
-        plain("temporal"): "Temporal join",
-        plain("join"): "Join, narrow rows",
-        wide("join"): "Join, wide rows",
-        plain("top3"): "Top 3 with retractions",
-        plain("tumble"): "Tumbling windows",
-        plain("normalize", batch=1): "Normalize, one row at a time",
+    "A compiled plan in your engine: the same queries": {
+        "beside Flink on heap state, less its source": (MEAN, nexmark.LESS_SOURCE),
     },
-    "Change data": {"debezium/100k/uniform/bigint/wide/1024": "Decoding Debezium's JSON"},
+    "Single operators, beside Flink's": {
+        "COUNT and SUM with retractions": rate(narrow("aggregate")),
+        "tumbling windows": rate(narrow("tumble")),
+        "top 3 with retractions": rate(narrow("top3")),
+        "join": rate(narrow("join")),
+        "join of wide rows": rate(wide("join")),
+        "temporal join": rate(narrow("temporal")),
+        "normalize": rate(narrow("normalize")),
+        "normalize, wide rows with skewed string keys": rate(skewed("normalize", "wide")),
+        "normalize, one row at a time": rate(narrow("normalize", batch=1)),
+        "decoding Debezium's JSON": key_of(operator_table.SHORT["Change data"][0]),
+    },
     "State": {
-        f"state of {plain('join')}": "Memory of a join",
-        f"spilled {wide('normalize', '1m')}": "Normalize, with state ten times the memory",
-        f"pause for a delta of 1% of {plain('normalize', '5m')}": "Pause for a delta of 1% of keys",
+        "memory of a join, beside Flink's heap": key_of(
+            operator_rows.state_beside_flink(narrow("join"), 0)
+        ),
+        "a join with ten times more state than memory": key_of(
+            operator_rows.beside_rocksdb(wide("join", "1m"), 0)
+        ),
     },
 }
 
 
-def merge(old: list[Figures], new: list[Figures]) -> list[Figures]:
-    """The newest result of each row, with the place and the target that the table gives it."""
-    known = {(result["work"], result["peer"]): result for result in old + new}
-    return [
-        known[row.work, row.peer] | {"target": row.target, "section": section}
-        for section, rows in SECTIONS.items()
-        for row in rows
-        if (row.work, row.peer) in known
-    ]
+def read_published(path: Path) -> dict[Key, tuple[Result, str]]:
+    """Each result, with the release that it measured."""
+    published = {}
+    with path.open(encoding="utf-8", newline="") as file:
+        for line in csv.DictReader(file):
+            release = line.pop("release")
+            numbers = {name: float(line[name]) if line[name] else None for name in NUMBERS}
+            cells: dict[str, Any] = line | numbers
+            published[line["work"], line["peer"]] = Result(**cells), release
+    return published
 
 
-def overview(results: list[Figures]) -> list[Figures]:
-    first = {result["work"]: result for result in reversed(results)}
-    return [
-        first[work] | {"section": section, "label": label}
-        for section, labels in OVERVIEW.items()
-        for work, label in labels.items()
-        if work in first and report.is_judged(first[work])
-    ]
-
-
-def unmeasured(results: list[Figures]) -> dict[str, list[str]]:
-    known = {(result["work"], result["peer"]) for result in results}
-    return {
-        section: [
-            f"{row.work} beside {row.peer}" if row.peer else row.work
-            for row in rows
-            if (row.work, row.peer) not in known
-        ]
-        for section, rows in SECTIONS.items()
-    }
+def write_published(path: Path, published: list[tuple[Result, str]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        for result, release in published:
+            cells = asdict(result)
+            cells |= {name: f"{cells[name]:.4g}" for name in NUMBERS if cells[name] is not None}
+            writer.writerow(cells | {"release": release})
 
 
 def fill(page: str, name: str, content: str) -> str:
@@ -81,13 +96,23 @@ def fill(page: str, name: str, content: str) -> str:
 
 
 def publish(build: Path) -> None:
-    results = merge(*(json.loads(f.read_text()) for f in (PUBLISHED, build / "bench-all.json")))
-    PUBLISHED.write_text("[\n" + ",\n".join(map(json.dumps, results)) + "\n]\n")
-    page = fill(PAGE.read_text(encoding="utf-8"), "overview", report.overview(overview(results)))
-    page = fill(page, "results", report.tables(results, unmeasured(results)))
+    known = read_published(PAGE.with_suffix(".csv"))
+    release = re.findall(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[0]
+    for cells in json.loads((build / "bench-all.json").read_text()):
+        known[cells["work"], cells["peer"]] = Result(**cells), release
+    # Each takes the place and the target that its table gives it now.
+    published = [
+        (replace(found[0], section=section, target=row.target), found[1])
+        for section, rows in SECTIONS.items()
+        for row in rows
+        if (found := known.get(key_of(row)))
+    ]
+    write_published(PAGE.with_suffix(".csv"), published)
+    results = {(result.work, result.peer): result for result, _ in published}
+    page = fill(PAGE.read_text(encoding="utf-8"), "misses", report.misses(list(results.values())))
     PAGE.write_text(page, encoding="utf-8")
-    PAGE.with_suffix(".svg").write_text(chart.draw(overview(results)), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    publish(Path(sys.argv[1]))
+    groups = {
+        title: {label: results[key] for label, key in keys.items() if key in results}
+        for title, keys in CHART.items()
+    }
+    PAGE.with_suffix(".svg").write_text(chart.draw(groups), encoding="utf-8")

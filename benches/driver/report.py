@@ -1,6 +1,8 @@
 """Results as Markdown tables."""
 
-from sides import Figures
+from itertools import groupby
+
+from results import Result
 
 HEADER = (
     "| Work | Peer | Ours | Peer's | Ratio | Spread | Must reach | |\n"
@@ -13,59 +15,52 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
-def is_judged(result: Figures) -> bool:
-    """A row that lacks a target or a ratio is neither met nor missed."""
-    return result["target"] is not None and result["ratio"] is not None
+def span(*values: float | None) -> str:
+    known = [value for value in values if value is not None]
+    low, high = figure(min(known)), figure(max(known))
+    return f"{low}×" if low == high else f"{low}–{high}×"
 
 
-def missed(result: Figures) -> bool:
-    return is_judged(result) and bool(result["ratio"] < result["target"])
+def table_line(*cells: str) -> str:
+    return "| " + " | ".join(cells) + " |"
 
 
-def verdict(result: Figures) -> list[str]:
-    if result["target"] is None:
-        return ["", ""]
-    outcome = "**missed**" if missed(result) else "met" if is_judged(result) else "unknown"
-    return [f"{result['target']:g}×", outcome]
-
-
-def line(result: Figures) -> str:
-    work = f"{result['work']}, {result['mode']}" if "mode" in result else result["work"]
-    cells = [work, result["peer"], f"{figure(result['ours'])} {result['unit']}"]
-    if result["ratio"] is not None:
-        low, high = figure(result["low"]), figure(result["high"])
-        cells += [f"{figure(result['theirs'])} {result['unit']}", f"{figure(result['ratio'])}×"]
-        cells.append("" if low == high else f"{low}–{high}")
-    else:
-        cells += ["within the noise" if "noise" in result else "", "", ""]
-    return "| " + " | ".join(cells + verdict(result)) + " |"
+def verdict(result: Result) -> tuple[str, str]:
+    if result.target is None:
+        return "", ""
+    outcome = "**missed**" if result.is_missed else "met" if result.is_judged else "unknown"
+    return f"{result.target:g}×", outcome
 
 
 def heading(section: str) -> str:
     return f"\n### {section}\n\n{HEADER}"
 
 
-def summary(results: list[Figures]) -> str:
-    targets = list(filter(is_judged, results))
-    met = sum(not missed(result) for result in targets)
-    return f"{met} of {len(targets)} measured targets are met."
+def line(result: Result) -> str:
+    work = f"{result.work} ({result.mode})" if result.mode else result.work
+    peers = ("within the noise", "", "")
+    if result.theirs is not None:
+        theirs = f"{figure(result.theirs)} {result.unit}"
+        peers = (theirs, span(result.ratio), span(result.low, result.high))
+    ours = f"{figure(result.ours)} {result.unit}"
+    return table_line(work, result.peer, ours, *peers, *verdict(result))
 
 
-def overview(results: list[Figures]) -> str:
-    """A short table of results that have a label and a target."""
-    lines = ["| Work | Peer | Ratio | Must reach | |", "|---|---|--:|--:|---|"]
-    for result in results:
-        cells = [result["label"], result["peer"], f"{figure(result['ratio'])}×", *verdict(result)]
-        lines.append("| " + " | ".join(cells) + " |")
-    return "\n".join(lines) + "\n"
+def summary(results: list[Result]) -> str:
+    judged = [result for result in results if result.is_judged]
+    met = sum(not result.is_missed for result in judged)
+    return f"{met} of {len(judged)} measured targets are met."
 
 
-def tables(results: list[Figures], unmeasured: dict[str, list[str]]) -> str:
-    """`unmeasured` has, for every section, the works that have no result."""
-    lines = [summary(results)]
-    for section, works in unmeasured.items():
-        members = [line(result) for result in results if result["section"] == section]
-        lines += [heading(section), *members] if members else [f"\n### {section}"]
-        if works:
-            lines.append("\nNot run: " + "; ".join(works) + ".")
+def misses(results: list[Result]) -> str:
+    """Every missed target, with one line for those of a section that share it."""
+    lines = [summary(results), "", "| Work | Missed by | Ratio | Target |", "|---|---|--:|--:|"]
+    missed = (result for result in results if result.is_missed)
+    for (section, target), group in groupby(missed, lambda result: (result.section, result.target)):
+        members = list(group)
+        subjects = dict.fromkeys(
+            each.work.split(":")[0].removeprefix("Nexmark ") for each in members
+        )
+        ratios = span(*(each.ratio for each in members))
+        lines.append(table_line(section, ", ".join(subjects), ratios, f"{target:g}×"))
     return "\n".join(lines) + "\n"

@@ -11,7 +11,7 @@ pub fn mix(bits: u64) -> u64 {
     (bits ^ bits >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9)
 }
 
-pub fn text_bits(text: &[u8]) -> i64 {
+fn text_bits(text: &[u8]) -> i64 {
     text.iter().fold(0, |hash, &byte| mix(hash ^ u64::from(byte))) as i64
 }
 
@@ -39,7 +39,7 @@ impl Answer {
         Self { ordered, digest: 0, net_change: 0 }
     }
 
-    pub fn add_row(&mut self, kind: i8, fields: impl IntoIterator<Item = i64>) {
+    fn add_row(&mut self, kind: i8, fields: impl IntoIterator<Item = i64>) {
         let add = |hashes: [u64; 2], field: i64| hashes.map(|hash| mix(hash ^ field as u64));
         let [row, values] = fields.into_iter().fold([mix(kind as u64), 0], add);
         // The codes of -U and -D are the odd ones.

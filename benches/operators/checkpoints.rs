@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use crate::Result;
 use crate::answer::Answer;
-use crate::bounded::push;
 use crate::meters::timed;
 use crate::rows::{Change, Rows};
 use crate::script::{BATCH_ROWS, Script};
@@ -61,7 +60,7 @@ pub fn delta(workload: Workload) -> Result<Value> {
     let mut rounds = Vec::new();
     for round in 1..=ROUNDS {
         let changed = 0..workload.keys as u32 / KEYS_PER_CHANGE;
-        push(&mut host, workload, 0, changed, |number| update(round, number))?;
+        host.push(0, changed, |number| update(round, number))?;
         let id = round.into();
         let (delta, delta_nanos) =
             timed(|| Ok(host.operator.checkpoint(id, Checkpoint::DELTA)?))?;
@@ -70,7 +69,7 @@ pub fn delta(workload: Workload) -> Result<Value> {
         let (whole, whole_nanos) = timed(|| Ok(host.operator.snapshot(0, LAST_KEY_GROUP)?))?;
         rounds.push(json!({
             "delta_bytes": delta.iter().map(Vec::len).sum::<usize>(), "whole_bytes": whole.len(),
-            "delta_ns": delta_nanos + confirm_nanos, "whole_ns": whole_nanos,
+            "delta_pause": delta_nanos + confirm_nanos, "whole_pause": whole_nanos,
         }));
         chain.extend(delta);
     }

@@ -1,11 +1,10 @@
-//! Measures the operators, the decoder and key groups on generated data. `benches/run` sets the
+//! Measures the operators and the decoder on generated data. `benches/run` sets the
 //! figures beside their peers'.
 
 mod answer;
-mod bounded;
 mod checkpoints;
+mod fan_out;
 mod feed;
-mod loops;
 mod measure;
 mod messages;
 mod meters;
@@ -29,29 +28,25 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 
 const USAGE: &str = "usage: cargo bench --bench operators -- [--turns] COMMAND WORKLOAD...
   ours      time rowkind
-  loop      time the one-schema loop
   size      give the bytes of state after the load
   threads   time one partition, and two on two threads
   soak      watch memory through 100 million changes
   fan-out   watch memory while one push gives 40 million joined rows
-  firing    time the first and the last record of a window that holds every key
   snapshot  time a snapshot, a restore and a copy of their bytes
   delta     time a snapshot, and a delta after 1% of the keys have changed
   feed      write the input for Flink, a round for each line on the standard input
   'growth of SHAPE'  time one size, and ten times that size; a shape is such as `many keys`
-With --turns, ours and loop wait for such a line too.
+With --turns, ours waits for such a line too.
 A workload is named as normalize/100k/uniform/bigint/narrow/1024. Each gives one line of JSON.";
 
 fn run(command: &str, name: &str, in_turns: bool) -> Result<()> {
     let workload = Workload::parse(name)?;
     let figures = match command {
-        "ours" => measure(workload, subjects::ours(&workload)?, in_turns)?,
-        "loop" => measure(workload, loops::peer(&workload)?, in_turns)?,
+        "ours" => measure(workload, in_turns)?,
         "size" => checkpoints::size(workload)?,
         "threads" => scaling::threads(workload)?,
         "soak" => soak::soak(workload)?,
-        "fan-out" => bounded::fan_out(workload)?,
-        "firing" => bounded::firing(workload)?,
+        "fan-out" => fan_out::fan_out(workload)?,
         "snapshot" => checkpoints::snapshot(workload)?,
         "delta" => checkpoints::delta(workload)?,
         "feed" => return Script::new(workload).play(&mut Feed(BufWriter::new(stdout().lock()))),

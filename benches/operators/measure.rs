@@ -1,13 +1,13 @@
-//! Times a subject over a workload's script.
+//! Times our side over a workload's script.
 
 use serde_json::{Value, json};
 
 use crate::Result;
 use crate::answer::Answer;
-use crate::meters::{allocated_bytes, background_nanos, cpu_nanos};
+use crate::meters::{allocated_bytes, cpu_nanos};
 use crate::rows::Step;
 use crate::script::{Audience, Phase, Script, await_turn};
-use crate::subjects::Subject;
+use crate::subjects::{Subject, ours};
 use crate::workload::Workload;
 
 struct Measurement {
@@ -17,16 +17,14 @@ struct Measurement {
     rows_out: usize,
     round_rows: usize,
     round_nanos: f64,
-    /// The time of the other threads at the end of the last round.
-    background_nanos: f64,
     nanos_per_row: Vec<f64>,
-    longest_load_nanos: f64,
     bytes_before: usize,
     state_bytes: usize,
 }
 
 /// With `in_turns`, each round waits for its turn, and an empty line says that it is over.
-pub fn measure(workload: Workload, subject: Box<dyn Subject>, in_turns: bool) -> Result<Value> {
+pub fn measure(workload: Workload, in_turns: bool) -> Result<Value> {
+    let subject = ours(&workload)?;
     let mut script = Script::new(workload);
     let mut seen = Measurement {
         subject,
@@ -35,9 +33,7 @@ pub fn measure(workload: Workload, subject: Box<dyn Subject>, in_turns: bool) ->
         rows_out: 0,
         round_rows: 0,
         round_nanos: 0.0,
-        background_nanos: 0.0,
         nanos_per_row: Vec::new(),
-        longest_load_nanos: 0.0,
         bytes_before: allocated_bytes()?,
         state_bytes: 0,
     };
@@ -45,7 +41,6 @@ pub fn measure(workload: Workload, subject: Box<dyn Subject>, in_turns: bool) ->
     Ok(json!({
         "ns": seen.nanos_per_row,
         "bytes_per_key": seen.state_bytes as f64 / workload.keys as f64,
-        "longest_push_ns": seen.longest_load_nanos,
         "answer": format!("{} rows, {:x}", seen.rows_out, seen.answer.digest),
         "net_change": format!("{:x}", seen.answer.net_change),
     }))
@@ -62,18 +57,12 @@ impl Audience for Measurement {
             let answer = (phase == Phase::Check).then_some(&mut self.answer);
             self.rows_out += self.subject.take(step, answer)?;
         }
-        let nanos = cpu_nanos() - start;
-        self.round_nanos += nanos;
+        self.round_nanos += cpu_nanos() - start;
         self.round_rows += steps.iter().map(Step::rows).sum::<usize>();
-        if phase == Phase::Load {
-            self.longest_load_nanos = self.longest_load_nanos.max(nanos);
-        }
         Ok(())
     }
 
     fn end_round(&mut self, phase: Phase) -> Result<()> {
-        let before = std::mem::replace(&mut self.background_nanos, background_nanos());
-        self.round_nanos += self.background_nanos - before;
         if phase == Phase::Load {
             let allocated = allocated_bytes()?.saturating_sub(self.bytes_before);
             self.state_bytes = allocated.max(self.subject.reported_bytes());

@@ -5,12 +5,10 @@ use crate::Result;
 
 /// Nanoseconds that this thread has run, in the kernel too.
 pub fn cpu_nanos() -> f64 {
-    nanos_on(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-/// Nanoseconds that the other threads have run, such as those of an operator that spills.
-pub fn background_nanos() -> f64 {
-    nanos_on(libc::CLOCK_PROCESS_CPUTIME_ID) - cpu_nanos()
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
 }
 
 /// The result of some work, and the nanoseconds that this thread ran for it.
@@ -18,13 +16,6 @@ pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let start = cpu_nanos();
     let result = work()?;
     Ok((result, cpu_nanos() - start))
-}
-
-fn nanos_on(clock: libc::clockid_t) -> f64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is to a live `timespec`.
-    unsafe { libc::clock_gettime(clock, &raw mut time) };
-    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
 }
 
 /// Bytes that the process has asked for, from malloc with its overhead or straight from the kernel.

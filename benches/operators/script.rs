@@ -62,8 +62,6 @@ pub struct Script {
     random: SmallRng,
     /// For each key; a join has those of its right side after those of its left.
     keys: Vec<Versions>,
-    /// The second half of an update.
-    pending: Option<Change>,
     /// Rises by one with each row.
     time: i64,
 }
@@ -76,7 +74,6 @@ impl Script {
             rows: Rows::new(workload),
             random: SmallRng::seed_from_u64(1),
             keys: vec![Versions { first: 0, count: 1 }; sides * workload.keys],
-            pending: None,
             time: 0,
         }
     }
@@ -137,9 +134,6 @@ impl Script {
     }
 
     fn next(&mut self, input: usize) -> Change {
-        if let Some(change) = self.pending.take() {
-            return change;
-        }
         let key = self.key();
         match self.workload.work {
             Work::TemporalJoin if input == 0 => self.insert(key),
@@ -150,8 +144,7 @@ impl Script {
             | Work::IntervalJoin
             | Work::WindowJoin
             | Work::WindowTopThree
-            | Work::Over
-            | Work::KeyGroups => self.insert(key),
+            | Work::Over => self.insert(key),
             Work::Normalize | Work::TemporalJoin | Work::Debezium | Work::DebeziumAvro => {
                 self.upsert(key)
             }
@@ -161,7 +154,6 @@ impl Script {
             | Work::Join
             | Work::TopThree
             | Work::TiedTopThree => self.add_or_retract(input, key),
-            Work::Compact | Work::Validate => self.update(key),
         }
     }
 
@@ -207,20 +199,5 @@ impl Script {
         };
         self.keys[place] = versions;
         self.change(kind, key, version)
-    }
-
-    /// A well-formed changelog of a table with one row for each key.
-    fn update(&mut self, key: usize) -> Change {
-        let Versions { first, count } = self.keys[key];
-        self.keys[key] = Versions { first: first + 1, count: 1 };
-        if count == 0 {
-            self.change(Insert, key, first + 1)
-        } else if self.random.random_ratio(1, 10) {
-            self.keys[key].count = 0;
-            self.change(Delete, key, first)
-        } else {
-            self.pending = Some(self.change(UpdateAfter, key, first + 1));
-            self.change(UpdateBefore, key, first)
-        }
     }
 }

@@ -8,8 +8,8 @@ const MINUTE_MS: i64 = 60_000;
 /// Event time rises by 1 ms a row, so that a slice is about a round.
 pub const SLICE_MS: i64 = 4 * MINUTE_MS;
 /// In a hopping or a cumulating window.
-pub const SLICES_PER_WINDOW: i64 = 4;
-pub const SESSION_GAP_MS: i64 = 2 * MINUTE_MS;
+const SLICES_PER_WINDOW: i64 = 4;
+const SESSION_GAP_MS: i64 = 2 * MINUTE_MS;
 /// The most by which the times of two rows differ if an interval join matches them.
 const INTERVAL_MS: i64 = 2 * MINUTE_MS;
 /// In the frame of an OVER. Nearly every key has more once the warm-up is over.
@@ -80,9 +80,6 @@ fn plain_spec(workload: &Workload) -> Value {
             "operator": "over_aggregate", "key_columns": ["k"], "time_column": "t",
             "frame": {"type": "rows", "preceding": PRECEDING_ROWS}, "aggregates": calls(workload),
         }),
-        Work::Compact => keyed("compact"),
-        Work::Validate => keyed("validate"),
-        Work::KeyGroups => keyed("partition"),
         Work::Debezium => json!({"format": "debezium-json"}),
         Work::DebeziumAvro => json!({"format": "debezium-avro-confluent"}),
     }

@@ -1,22 +1,20 @@
 //! Our side of each workload.
 
 use std::hint::black_box;
+use std::ops::Range;
 
 use arrow_array::cast::AsArray;
 use rowkind::StreamElement;
 use rowkind::cdc::Decoder;
-use rowkind::key::KeyGroups;
 use rowkind::operator::Operator;
 
 use crate::Result;
 use crate::answer::Answer;
 use crate::messages;
-use crate::rows::Step;
-use crate::script::{Audience, Phase};
+use crate::rows::{Change, Rows, Step};
+use crate::script::{Audience, BATCH_ROWS, Phase};
 use crate::specs::spec;
 use crate::workload::{Mode, Work, Workload};
-
-const MAX_PARALLELISM: u32 = 128;
 
 /// What is measured.
 pub trait Subject {
@@ -31,7 +29,6 @@ pub trait Subject {
 
 pub fn ours(workload: &Workload) -> Result<Box<dyn Subject>> {
     Ok(match workload.work {
-        Work::KeyGroups => Box::new(KeyGroups::new(&workload.schema(0), &[0], MAX_PARALLELISM)?),
         Work::Debezium | Work::DebeziumAvro => Box::new(messages::decoder(workload)?),
         _ => Box::new(Host::new(workload)?),
     })
@@ -40,7 +37,7 @@ pub fn ours(workload: &Workload) -> Result<Box<dyn Subject>> {
 /// An operator, driven as a host engine would.
 pub struct Host {
     pub operator: Operator,
-    inputs: usize,
+    workload: Workload,
     /// The processing time, if the operator needs it. It rises by 1 ms with each step.
     clock: Option<i64>,
 }
@@ -49,9 +46,24 @@ impl Host {
     pub fn new(workload: &Workload) -> Result<Self> {
         Ok(Self {
             operator: Operator::new(&spec(workload), &workload.schemas())?,
-            inputs: workload.inputs(),
+            workload: *workload,
             clock: (workload.mode == Mode::Ttl).then_some(0),
         })
+    }
+
+    /// Pushes a change for each number, in batches, and returns how many rows came out.
+    pub fn push(
+        &mut self,
+        input: usize,
+        numbers: Range<u32>,
+        change: impl Fn(u32) -> Change,
+    ) -> Result<usize> {
+        let rows = Rows::new(self.workload);
+        let batch = |first: u32| {
+            let changes: Vec<Change> = (first..numbers.end).take(BATCH_ROWS).map(&change).collect();
+            self.take(&rows.step(input, &changes)?, None)
+        };
+        numbers.clone().step_by(BATCH_ROWS).map(batch).sum()
     }
 }
 
@@ -71,7 +83,8 @@ impl Subject for Host {
         match step {
             Step::Record { input, record } => operator.push(*input, record)?,
             Step::Watermark(time) => {
-                (0..self.inputs).try_for_each(|input| operator.push_watermark(input, *time))?;
+                (0..self.workload.inputs())
+                    .try_for_each(|input| operator.push_watermark(input, *time))?;
             }
         }
         let mut rows = 0;
@@ -88,17 +101,6 @@ impl Subject for Host {
 
     fn reported_bytes(&self) -> usize {
         self.operator.memory_bytes()
-    }
-}
-
-impl Subject for KeyGroups {
-    fn take(&mut self, step: &Step, answer: Option<&mut Answer>) -> Result<usize> {
-        let Step::Record { record, .. } = step else { return Ok(0) };
-        let groups = black_box(self.assign(record.value())?);
-        if let Some(answer) = answer {
-            groups.iter().for_each(|&group| answer.add_row(0, [group.into()]));
-        }
-        Ok(groups.len())
     }
 }
 

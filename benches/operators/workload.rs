@@ -37,9 +37,6 @@ pub enum Work {
     WindowTopThree,
     /// COUNT and SUM over each insert and a few before it.
     Over,
-    Compact,
-    Validate,
-    KeyGroups,
     Debezium,
     DebeziumAvro,
 }
@@ -100,9 +97,6 @@ const WORKS: &[(&str, Work)] = &[
     ("windowjoin", Work::WindowJoin),
     ("windowtop3", Work::WindowTopThree),
     ("over", Work::Over),
-    ("compact", Work::Compact),
-    ("validate", Work::Validate),
-    ("keygroups", Work::KeyGroups),
     ("debezium", Work::Debezium),
     ("debezium-avro", Work::DebeziumAvro),
 ];

@@ -23,6 +23,8 @@ import org.apache.flink.util.OutputTag;
 
 /** A planned operator. Flink's harness opens it, and has no part in a row's way. */
 final class KeyedOperator implements Subject {
+  private static final int MAX_PARALLELISM = 128;
+
   /** Windows buffer their rows in managed memory, of which a task manager has 128 MB or more. */
   private static final long MANAGED_BYTES = 128 << 20;
 

@@ -28,7 +28,7 @@ final class Meters {
     return nanos;
   }
 
-  /** The threads whose names start so, from the oldest. */
+  /** The threads whose names start so. */
   static List<Path> threads(String name) throws IOException {
     List<Path> found = new ArrayList<>();
     try (DirectoryStream<Path> threads = Files.newDirectoryStream(Path.of("/proc/self/task"))) {

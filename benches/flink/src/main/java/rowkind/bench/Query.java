@@ -47,7 +47,7 @@ final class Query {
   static StreamExecutionEnvironment plan(Workload workload) {
     Query query = new Query(workload);
     switch (workload.work()) {
-      case "normalize", "keygroups" -> query.select("SELECT * FROM l", ChangelogMode.upsert());
+      case "normalize" -> query.select("SELECT * FROM l", ChangelogMode.upsert());
       case "aggregate" -> query.group("COUNT(*), ", "SUM(v#)", ChangelogMode.all());
       case "append" -> query.group("COUNT(*), ", "SUM(v#)", ChangelogMode.insertOnly());
       case "minmax" -> query.group("", "MIN(v#), MAX(v#), COUNT(DISTINCT v#)", ChangelogMode.all());

@@ -13,40 +13,28 @@ import rowkind.bench.Feed.Phase;
  * standard output says that a round is over, and that the other side may take its turn.
  */
 final class Rounds {
-  interface Signal {
-    void send() throws Exception;
-  }
-
   private static final int SOURCE_ROWS = 2_000_000;
 
   private final Workload workload;
   private final Feed feed;
   private final Subject subject;
-  private final Signal startDigest;
+  private final Answer answer;
   private final List<Path> otherThreads = new ArrayList<>();
   /** The time of the other threads at the end of the last round. */
   private long otherNanos;
 
-  /** The named threads' time counts too. The serial collector works on the VM Thread. */
-  Rounds(Workload workload, Subject subject, Signal startDigest, String... threadNames)
-      throws IOException {
+  Rounds(Workload workload, Subject subject, Answer answer) throws IOException {
     this.workload = workload;
     this.feed = new Feed(new FileInputStream(FileDescriptor.in), workload.inputArity());
     this.subject = subject;
-    this.startDigest = startDigest;
-    for (String name : threadNames) {
-      otherThreads.add(Meters.threads(name).get(0));
-    }
+    this.answer = answer;
+    // The serial collector works on this one.
+    otherThreads.addAll(Meters.threads("VM Thread"));
     // Those that flush and compact, if there is a RocksDB.
     otherThreads.addAll(Meters.threads("rocksdb"));
   }
 
-  /** Prints one line of JSON. */
-  static void print(String figures, Answer answer) {
-    System.out.printf("{%s, \"answer\": \"%s\"}%n", figures, answer);
-  }
-
-  /** Returns the figures, as members of a JSON object. */
+  /** Returns the figures, as one line of JSON. */
   String run() throws Exception {
     long empty = Meters.liveBytes();
     long rows = 0;
@@ -71,17 +59,17 @@ final class Rounds {
 
     double source = sourceNanos();
     rounds.replaceAll(nanos -> nanos - source);
-    return "\"ns\": %s, \"source_ns\": %s, \"bytes_per_key\": %s"
-        .formatted(rounds, source, bytesPerKey);
+    return "{\"ns\": %s, \"bytes_per_key\": %s, \"answer\": \"%s\"}"
+        .formatted(rounds, bytesPerKey, answer);
   }
 
-  /** Nanoseconds a row. Reading the feed is not counted; what other threads did between rounds is. */
+  /** Nanoseconds a row. Reading the feed is not counted, but other threads between rounds are. */
   private double round() throws Exception {
     long rows = 0;
     long nanos = -otherNanos;
     while (feed.next()) {
       if (feed.phase() == Phase.CHECK && rows == 0) {
-        startDigest.send();
+        answer.startDigest();
       }
       nanos -= Meters.threadNanos();
       rows += feed.play(subject);

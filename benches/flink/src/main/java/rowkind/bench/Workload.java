@@ -91,7 +91,7 @@ record Workload(
   boolean isStringOutput(int field) {
     int column = joins() ? field % width() : field;
     if (column == 0) {
-      return stringKey && !work.equals("keygroups");
+      return stringKey;
     }
     return column > numbers && column <= numbers + strings;
   }

@@ -19,14 +19,14 @@ final class Answer {
 
   Answer(String check) {
     totals = check.equals("totals");
-    key =
-        isByKey(check)
-            ? Arrays.stream(check.substring(3).split(",")).mapToInt(Integer::parseInt).toArray()
-            : new int[0];
+    key = keyOf(check);
   }
 
-  static boolean isByKey(String check) {
-    return check.startsWith("by:");
+  /** The columns by which a row replaces another. Most results have none. */
+  static int[] keyOf(String check) {
+    return check.startsWith("by:")
+        ? Arrays.stream(check.substring(3).split(",")).mapToInt(Integer::parseInt).toArray()
+        : new int[0];
   }
 
   void add(RowData row, List<LogicalType> types) {
@@ -47,13 +47,26 @@ final class Answer {
       for (int field : key) {
         keyHash = combine(keyHash, values[field]);
       }
-      Long old = adds ? rowOfKey.put(keyHash, hash) : rowOfKey.remove(keyHash);
-      if (old != null) {
-        count(old, -1);
-      }
-      if (adds) {
-        count(hash, 1);
-      }
+      replace(keyHash, adds ? hash : null);
+    }
+  }
+
+  /** A message of Kafka. One with a key replaces the last of that key, or deletes it. */
+  void add(byte[] key, byte[] value) {
+    if (key == null) {
+      count(hashOf(value), 1);
+    } else {
+      replace(hashOf(key), value == null ? null : hashOf(value));
+    }
+  }
+
+  private void replace(long keyHash, Long hash) {
+    Long old = hash == null ? rowOfKey.remove(keyHash) : rowOfKey.put(keyHash, hash);
+    if (old != null) {
+      count(old, -1);
+    }
+    if (hash != null) {
+      count(hash, 1);
     }
   }
 
@@ -73,6 +86,15 @@ final class Answer {
     return hash ^ (hash >>> 32);
   }
 
+  /** FNV-1a. */
+  private static long hashOf(byte[] bytes) {
+    long hash = 0xcbf29ce484222325L;
+    for (byte each : bytes) {
+      hash = (hash ^ Byte.toUnsignedLong(each)) * 0x100000001b3L;
+    }
+    return hash;
+  }
+
   private static long numberOf(RowData row, int field, LogicalType type) {
     if (row.isNullAt(field)) {
       return Long.MIN_VALUE;
@@ -84,14 +106,7 @@ final class Answer {
         yield row.getDecimal(field, decimal.getPrecision(), decimal.getScale()).toUnscaledLong();
       }
       case TIMESTAMP_WITHOUT_TIME_ZONE -> row.getTimestamp(field, 3).getMillisecond();
-      case CHAR, VARCHAR -> {
-        // FNV-1a
-        long hash = 0xcbf29ce484222325L;
-        for (byte each : row.getString(field).toBytes()) {
-          hash = (hash ^ Byte.toUnsignedLong(each)) * 0x100000001b3L;
-        }
-        yield hash;
-      }
+      case CHAR, VARCHAR -> hashOf(row.getString(field).toBytes());
       default -> throw new UnsupportedOperationException("no digest of " + type);
     };
   }

@@ -122,7 +122,7 @@ public final class Connector implements DynamicTableSourceFactory, DynamicTableS
     @Override
     public void open(FunctionContext context) throws IOException {
       rows = new HashMap<>();
-      try (Events events = new Events(Run.current.events, Set.of(Table.SIDE))) {
+      try (Events events = new Events(Main.events, Set.of(Table.SIDE))) {
         events.next().rows().forEach(row -> rows.put(row.getLong(0), List.of(row)));
       }
     }

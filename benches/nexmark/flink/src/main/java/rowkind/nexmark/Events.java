@@ -1,7 +1,9 @@
 package rowkind.nexmark;
 
+import java.io.EOFException;
 import java.io.IOException;
-import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,17 +20,17 @@ import org.apache.flink.table.types.logical.LogicalType;
 final class Events implements AutoCloseable {
   record Block(List<RowData> rows, long watermark, boolean endsRound) {}
 
-  private final RandomAccessFile file;
+  private final FileChannel file;
   private final Set<Table> tables;
 
   /** Skips the rows of all but {@code tables}. */
   Events(Path path, Set<Table> tables) throws IOException {
-    this.file = new RandomAccessFile(path.toFile(), "r");
+    this.file = FileChannel.open(path);
     this.tables = tables;
   }
 
   boolean atEnd() throws IOException {
-    return file.getFilePointer() == file.length();
+    return file.position() == file.size();
   }
 
   Block next() throws IOException {
@@ -39,7 +41,7 @@ final class Events implements AutoCloseable {
       if (tables.contains(table)) {
         decode(read(size), table.type.getChildren(), rows);
       } else {
-        file.skipBytes(size);
+        file.position(file.position() + size);
       }
     }
     return new Block(rows, header.getLongLittleEndian(0), header.getLong(Long.BYTES) != 0);
@@ -47,7 +49,9 @@ final class Events implements AutoCloseable {
 
   private MemorySegment read(int size) throws IOException {
     byte[] bytes = new byte[size];
-    file.readFully(bytes);
+    if (file.read(ByteBuffer.wrap(bytes)) < size) {
+      throw new EOFException("the file of events is cut short");
+    }
     return MemorySegmentFactory.wrap(bytes);
   }
 

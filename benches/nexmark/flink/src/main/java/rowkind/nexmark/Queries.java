@@ -9,11 +9,8 @@ import java.util.EnumSet;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.annotation.DataTypeHint;
-import org.apache.flink.table.api.TableDescriptor;
-import org.apache.flink.table.api.bridge.java.StreamStatementSet;
-import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.binary.BinaryStringData;
 import org.apache.flink.table.functions.ScalarFunction;
@@ -40,20 +37,14 @@ public final class Queries {
     }
   }
 
-  /** The statement that writes a query's result to the sink. */
-  static StreamStatementSet insert(String query, StreamExecutionEnvironment environment) {
-    StreamTableEnvironment tables = StreamTableEnvironment.create(environment);
-    for (Table table : Table.values()) {
-      tables.executeSql(table.ddl);
-    }
+  /** A query's result, in an environment that has Nexmark's tables. */
+  static org.apache.flink.table.api.Table select(String query, TableEnvironment tables) {
     String sql = sql(query);
     if (sql.contains(VIEW)) {
       tables.createTemporaryView(VIEW, tables.sqlQuery(sql(VIEW)));
     }
     tables.createTemporaryFunction("count_letter", CountLetter.class);
-    return tables
-        .createStatementSet()
-        .addInsert(TableDescriptor.forConnector(Connector.NAME).build(), tables.sqlQuery(sql));
+    return tables.sqlQuery(sql);
   }
 
   /** The tables whose events a query reads. */

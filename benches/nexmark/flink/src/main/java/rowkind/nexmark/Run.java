@@ -1,66 +1,45 @@
 package rowkind.nexmark;
 
-import java.nio.file.Path;
-import java.util.List;
 import java.util.concurrent.CountDownLatch;
-import org.apache.flink.configuration.Configuration;
-import org.apache.flink.runtime.minicluster.MiniCluster;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.runtime.execution.ExecutionState;
+import org.apache.flink.runtime.executiongraph.AccessExecutionVertex;
+import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.operators.StreamFilter;
+import org.apache.flink.table.api.TableDescriptor;
+import org.apache.flink.table.api.bridge.java.StreamStatementSet;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 
-/** One job, from a command as {@link Main} describes it. */
+/** One job that reads the file of events, and whose sink drops or digests its rows. */
 final class Run {
   /** The tasks run in this JVM, and find their run here. */
   static Run current;
 
-  final Path events;
-  final String query;
+  final Command command;
   /** Null in a timed run. */
   final Answer answer;
   /** Opens when the last watermark has reached the sink. */
   final CountDownLatch drained = new CountDownLatch(1);
 
-  private final MiniCluster cluster;
-  private final String program;
-  private final String check;
-  private final List<String> flags;
   private final StreamExecutionEnvironment environment;
   private final DataStream<RowData> source;
+  private JobID jobId;
 
   @SuppressWarnings("deprecation") // Source says why.
-  Run(MiniCluster cluster, Path events, List<String> command) {
-    this.cluster = cluster;
-    this.events = events;
-    program = command.get(0);
-    query = command.get(1);
-    check = command.get(2);
-    flags = command.subList(3, command.size());
-    answer = flags.contains("--check") ? new Answer(check) : null;
-    environment = new StreamExecutionEnvironment(settings());
+  Run(Command command) {
+    this.command = command;
+    answer = command.has("--check") ? new Answer(command.check()) : null;
+    environment = new StreamExecutionEnvironment(command.settings());
     // The type is not used, since a chain that reuses objects serializes nothing.
     source = environment.addSource(new Source(), InternalTypeInfo.of(Table.BIDS.type));
   }
 
-  private Configuration settings() {
-    Configuration settings = new Configuration();
-    settings.setString("parallelism.default", "1");
-    settings.setString("pipeline.object-reuse", "true");
-    settings.setString("state.backend.type", "hashmap");
-    settings.setString("restart-strategy.type", "none");
-    settings.setString("table.local-time-zone", "UTC");
-    if (flags.contains("--mini-batch")) {
-      settings.setString("table.exec.mini-batch.enabled", "true");
-      settings.setString("table.exec.mini-batch.allow-latency", "2 s");
-      settings.setString("table.exec.mini-batch.size", "50000");
-    }
-    return settings;
-  }
-
   boolean takesUpserts() {
-    return Answer.isByKey(check);
+    return Answer.keyOf(command.check()).length > 0;
   }
 
   /** One source emits the rows of all tables in their order. No two tables are equally wide. */
@@ -73,20 +52,51 @@ final class Run {
   /** Returns the command's last line. */
   String execute() throws Exception {
     current = this;
-    switch (program) {
+    switch (command.program()) {
       case "plan" -> {
-        return Queries.insert(query, environment).compilePlan().asJsonString().replace('\n', ' ');
+        return insert().compilePlan().asJsonString().replace('\n', ' ');
       }
-      case "sql" -> Queries.insert(query, environment).attachAsDataStream();
+      case "sql" -> insert().attachAsDataStream();
       case "source" ->
-          Queries.streamsOf(query).forEach(table -> stream(table).addSink(new Sink(table.type)));
-      default -> throw new IllegalArgumentException("there is no program " + program);
+          Queries.streamsOf(command.query())
+              .forEach(table -> stream(table).addSink(new Sink(table.type)));
+      default -> throw new IllegalArgumentException("there is no program " + command.program());
     }
+    JobGraph job = environment.getStreamGraph().getJobGraph();
+    jobId = job.getJobID();
     if (answer == null) {
       // The state of the last job.
       System.gc();
     }
-    cluster.executeJobBlocking(environment.getStreamGraph().getJobGraph());
+    Main.announce(job);
+    Main.cluster.executeJobBlocking(job);
     return answer == null ? "" : answer.toString();
+  }
+
+  /** Returns once the checkpoint is complete, so every operator has seen all rows before it. */
+  void checkpoint() throws Exception {
+    while (!allTasksRun()) {
+      Thread.sleep(100);
+    }
+    Main.cluster.triggerCheckpoint(jobId).get();
+  }
+
+  private boolean allTasksRun() throws Exception {
+    var graph = Main.cluster.getExecutionGraph(jobId).get();
+    for (AccessExecutionVertex task : graph.getAllExecutionVertices()) {
+      if (task.getExecutionState() != ExecutionState.RUNNING) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  private StreamStatementSet insert() {
+    StreamTableEnvironment tables = StreamTableEnvironment.create(environment);
+    for (Table table : Table.values()) {
+      tables.executeSql(table.ddl());
+    }
+    TableDescriptor sink = TableDescriptor.forConnector(Connector.NAME).build();
+    return tables.createStatementSet().addInsert(sink, Queries.select(command.query(), tables));
   }
 }

@@ -7,7 +7,10 @@ import org.apache.flink.table.data.RowData;
 
 /**
  * Emits the events of the current {@link Run} in rounds. Before each it waits for a line of input,
- * and after each it prints the CPU time that the round took. Reading the file is not counted.
+ * and takes a checkpoint after the round if that line is {@code checkpoint}.
+ *
+ * <p>After each round it prints a line. With {@code --turns}, it waits until the job is at rest,
+ * and that line is the CPU time that the round took, without reading the file.
  */
 @SuppressWarnings("deprecation") // Only a SourceFunction keeps control of its thread.
 final class Source
@@ -19,18 +22,21 @@ final class Source
   public void run(SourceContext<RowData> context) throws Exception {
     Run run = Run.current;
     OtherThreads others = new OtherThreads();
-    boolean timed = run.answer == null;
-    long before = timed ? others.nanosAtRest() : 0;
-    try (Events events = new Events(run.events, Queries.streamsOf(run.query))) {
-      while (!events.atEnd() && Main.INPUT.readLine() != null) {
+    boolean turns = run.command.has("--turns");
+    long before = turns ? others.nanosAtRest() : 0;
+    try (Events events = new Events(Main.events, Queries.streamsOf(run.command.query()))) {
+      for (String line; !events.atEnd() && (line = Main.INPUT.readLine()) != null; ) {
         long own = emitRound(events, context);
         if (events.atEnd()) {
           long start = threadNanos();
           finish(run, context);
           own += threadNanos() - start;
         }
-        long after = timed ? others.nanosAtRest() : 0;
-        System.out.println(own + after - before);
+        if (line.equals("checkpoint")) {
+          run.checkpoint();
+        }
+        long after = turns ? others.nanosAtRest() : 0;
+        System.out.println(turns ? own + after - before : "");
         before = after;
       }
     }
@@ -57,8 +63,10 @@ final class Source
     if (!run.drained.await(10, TimeUnit.MINUTES)) {
       throw new IllegalStateException("the last watermark has not reached the sink");
     }
-    if (run.query.equals("q12")) {
-      // Flink drops the windows on processing time that are open when its input ends.
+    // Flink drops the windows on processing time that are open when its input ends. A job whose
+    // whole process is timed does not wait for them, since an idle cluster takes time too.
+    boolean mayWait = run.answer != null || run.command.has("--turns");
+    if (run.command.query().equals("q12") && mayWait) {
       Thread.sleep(WINDOW_MILLIS - System.currentTimeMillis() % WINDOW_MILLIS + 1_000);
     }
   }

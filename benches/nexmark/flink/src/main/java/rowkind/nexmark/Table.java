@@ -24,16 +24,26 @@ enum Table {
       "placed",
       null);
 
+  final String columns;
+  /** The column of event time, or null. */
+  final String time;
   final RowType type;
-  final String ddl;
+
+  private final String key;
 
   Table(String columns, String time, String key) {
+    this.columns = columns;
+    this.time = time;
+    this.key = key;
     type = rowType(columns);
+  }
+
+  /** The table as {@link Connector} gives it. */
+  String ddl() {
     String watermark = time == null ? "" : ", WATERMARK FOR " + time + " AS SOURCE_WATERMARK()";
     String primaryKey = key == null ? "" : ", PRIMARY KEY (" + key + ") NOT ENFORCED";
-    ddl =
-        "CREATE TABLE %s (%s) WITH ('connector' = '%s')"
-            .formatted(sqlName(), columns + watermark + primaryKey, Connector.NAME);
+    return "CREATE TABLE %s (%s) WITH ('connector' = '%s')"
+        .formatted(sqlName(), columns + watermark + primaryKey, Connector.NAME);
   }
 
   String sqlName() {
