@@ -36,6 +36,8 @@ function(rowkind_use_enclosing_velox)
   get_directory_property(options DIRECTORY "${folder}" COMPILE_OPTIONS)
   get_directory_property(flags DIRECTORY "${folder}" DEFINITION CMAKE_CXX_FLAGS)
   get_directory_property(standard DIRECTORY "${folder}" DEFINITION CMAKE_CXX_STANDARD)
+  # The fork bigo-sg/velox writes `-D NAME`, which must not be taken for two flags.
+  string(REGEX REPLACE "(^| )-D +" " -D" flags "${flags}")
   separate_arguments(flags NATIVE_COMMAND "${flags}")
   list(APPEND flags ${options})
   list(FILTER flags INCLUDE REGEX "^-(m|D|fsigned-char)|-fcoroutines")

@@ -6,7 +6,7 @@ include(../../../../cmake/Prebuilt.cmake)
 rowkind_prebuilt(velox root)
 
 set(CMAKE_CXX_STANDARD 20)
-string(APPEND CMAKE_CXX_FLAGS " -mavx2 -mfma -mbmi2 -mf16c -mlzcnt -DNDEBUG -Wall -Wextra -Werror")
+string(APPEND CMAKE_CXX_FLAGS " -mavx2 -mfma -mbmi2 -mf16c -mlzcnt -D NDEBUG -Wall -Wextra -Werror")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fcoroutines>)
 endif()
