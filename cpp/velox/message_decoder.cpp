@@ -90,7 +90,7 @@ class MessageDecoder::InstantSchema {
 MessageDecoder::MessageDecoder(
     const DecoderOptions& options,
     const fv::RowTypePtr& type,
-    const TimestampPrecision& precision)
+    const TimestampPrecisions& precision)
     : MessageDecoder(options, ArrowExporter(type, precision)) {}
 
 MessageDecoder::MessageDecoder(

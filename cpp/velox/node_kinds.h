@@ -20,7 +20,7 @@ inline bool isUnion(const fv::core::PlanNode& node) {
   return as<StreamUnionNode>(node) || as<fv::core::LocalPartitionNode>(node);
 }
 
-/// Newer versions of Velox have renamed this accessor.
+/// Newer versions of Velox ask the opposite question.
 template <typename Values>
 auto isParallelizable(const Values& values)
     -> decltype(values.isParallelizable()) {
@@ -29,8 +29,8 @@ auto isParallelizable(const Values& values)
 
 template <typename Values>
 auto isParallelizable(const Values& values)
-    -> decltype(values.testingIsParallelizable()) {
-  return values.testingIsParallelizable();
+    -> decltype(values.requiresSingleThread()) {
+  return !values.requiresSingleThread();
 }
 
 /// Velox runs the whole pipeline of an operator without keys on one driver.

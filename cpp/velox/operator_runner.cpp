@@ -16,7 +16,7 @@ namespace {
 
 std::vector<ArrowExporter> makeExporters(
     const std::vector<fv::RowTypePtr>& types,
-    const TimestampPrecision& precision) {
+    const TimestampPrecisions& precision) {
   std::vector<ArrowExporter> exporters;
   exporters.reserve(types.size());
   for (const auto& type : types) {

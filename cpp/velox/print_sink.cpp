@@ -56,8 +56,8 @@ bool hasNanos(
 
 /// Printed text does not depend on the unit, so each column takes the one that
 /// holds its values: nanoseconds reach only to the year 2262.
-TimestampPrecision precisionToPrint(const fv::RowVector& rows) {
-  TimestampPrecision precision(6);
+TimestampPrecisions precisionToPrint(const fv::RowVector& rows) {
+  TimestampPrecisions precision(6);
   for (uint32_t i = 0; i < rows.childrenSize(); ++i) {
     if (hasNanos(rows.childAt(i), 0, rows.size())) {
       precision.byColumn[rows.type()->asRow().nameOf(i)] = 9;

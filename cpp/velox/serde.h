@@ -9,7 +9,7 @@
 namespace rowkind::velox {
 
 inline void writePrecision(
-    const TimestampPrecision& precision,
+    const TimestampPrecisions& precision,
     folly::dynamic& obj) {
   obj["timestampPrecision"] = precision.digits;
   auto& byColumn = obj["timestampPrecisionByColumn"] = folly::dynamic::object;
@@ -18,8 +18,8 @@ inline void writePrecision(
   }
 }
 
-inline TimestampPrecision readPrecision(const folly::dynamic& obj) {
-  TimestampPrecision precision(
+inline TimestampPrecisions readPrecision(const folly::dynamic& obj) {
+  TimestampPrecisions precision(
       folly::to<int>(obj["timestampPrecision"].asInt()));
   for (const auto& [column, digits] :
        obj["timestampPrecisionByColumn"].items()) {

@@ -9,7 +9,7 @@ namespace {
 KeyGroupPartitionFunctionSpec keyGroupSpec(
     const fv::RowTypePtr& type,
     const PartitionSpec& spec,
-    const TimestampPrecision& precision) {
+    const TimestampPrecisions& precision) {
   std::vector<fv::column_index_t> channels;
   for (const auto& name : spec.keyColumns) {
     const auto channel = type->getChildIdxIfExists(name);
@@ -32,7 +32,7 @@ StreamPartition::StreamPartition(
     std::string nodeId,
     const fv::RowTypePtr& inputType,
     const PartitionSpec& spec,
-    const TimestampPrecision& precision)
+    const TimestampPrecisions& precision)
     : StreamPartition(
           std::move(nodeId),
           keyGroupSpec(withoutRowKind(inputType), spec, precision),

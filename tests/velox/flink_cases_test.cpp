@@ -348,7 +348,7 @@ struct QueryCase {
   folly::dynamic json;
   Lines sides;
   Records inputs;
-  TimestampPrecision precision;
+  TimestampPrecisions precision;
 };
 
 /// The table that upserts leave, by their first column that is not null.

@@ -84,7 +84,7 @@ TEST(MessageDecoder, saysWhichSchemasToFetch) {
 }
 
 TEST(MessageDecoder, readsTimestampsAsInstantsInTheirPrecision) {
-  TimestampPrecision precision;
+  TimestampPrecisions precision;
   precision.byColumn["millis"] = 3;
   const auto type =
       ROW({"micros", "millis", "zoned", "changed"},

@@ -35,7 +35,7 @@ TEST(StreamTaskPlanCheck, followsChangelogsKeysAndNames) {
   NormalizeSpec noUpdateBefore;
   noUpdateBefore.keyColumns = {"k"};
   noUpdateBefore.generateUpdateBefore = false;
-  TimestampPrecision misspelt;
+  TimestampPrecisions misspelt;
   misspelt.byColumn["tiem"] = 3;
   TopNSpec top;
   top.keyColumns = {"k"};
@@ -116,7 +116,7 @@ TEST(StreamTaskPlanCheck, findsWrongPlansForVeloxsTask) {
     return Plan(keyBy(left, leftKeys))
         .join("join", {"k", "v"}, {"j", "w"}, keyBy(right, rightKeys));
   };
-  TimestampPrecision misspelt;
+  TimestampPrecisions misspelt;
   misspelt.byColumn["tiem"] = 3;
   checkCases(
       {{sumBy({"k"}, {"k"}), {}},

@@ -155,7 +155,7 @@ TEST(PlanTest, aWrongPlanIsRefusedByNameWhenItIsBuilt) {
 }
 
 TEST(PlanTest, nodesPrintAndSerialize) {
-  TimestampPrecision precision(3);
+  TimestampPrecisions precision(3);
   precision.byColumn["since"] = 0;
   const auto join = joinNode(
       ordersWithRates(),

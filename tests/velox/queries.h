@@ -68,7 +68,7 @@ inline fv::core::PlanNodePtr joinNode(
     const NodeInput& left,
     const NodeInput& right,
     fv::core::TypedExprPtr condition = nullptr,
-    const TimestampPrecision& precision = {}) {
+    const TimestampPrecisions& precision = {}) {
   ChangelogOperatorSettings settings;
   settings.timestampPrecision = precision;
   settings.joinCondition = std::move(condition);

@@ -348,7 +348,7 @@ std::shared_ptr<const fv::core::AggregationNode> plainSum(
 fv::core::PlanNodePtr keyBy(
     const fv::core::PlanNodePtr& source,
     const std::vector<std::string>& keys,
-    const TimestampPrecision& precision) {
+    const TimestampPrecisions& precision) {
   std::vector<fv::column_index_t> channels;
   channels.reserve(keys.size());
   for (const auto& key : keys) {
@@ -464,8 +464,8 @@ StreamRecordPtr readArrows(const std::string& path) {
   return fromArrow(readArrowRecord(path), pool());
 }
 
-TimestampPrecision readPrecision(const std::string& path) {
-  TimestampPrecision precision;
+TimestampPrecisions readPrecision(const std::string& path) {
+  TimestampPrecisions precision;
   const auto layout = readLayout(path);
   for (const auto& column : layout["children"]) {
     if (const auto& format = column["format"].getString();

@@ -118,7 +118,7 @@ std::shared_ptr<const fv::core::AggregationNode> plainSum(
 fv::core::PlanNodePtr keyBy(
     const fv::core::PlanNodePtr& source,
     const std::vector<std::string>& keys,
-    const TimestampPrecision& precision = {});
+    const TimestampPrecisions& precision = {});
 
 struct TaskOptions {
   /// 0 runs the task serially, on the caller's thread.
@@ -162,6 +162,6 @@ Record readArrowRecord(const std::string& path);
 StreamRecordPtr readArrows(const std::string& path);
 
 /// The precision of each timestamp column of an Arrow stream.
-TimestampPrecision readPrecision(const std::string& path);
+TimestampPrecisions readPrecision(const std::string& path);
 
 } // namespace rowkind::velox::test

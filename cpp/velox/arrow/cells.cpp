@@ -121,7 +121,7 @@ std::optional<std::vector<CellColumn>> CellColumn::of(
 
 CellReader::CellReader(
     const ArrowExporter& exporter,
-    const TimestampPrecision& precision)
+    const TimestampPrecisions& precision)
     : type_(exporter.type()),
       columns_(CellColumn::of(*exporter.schema(), *type_)),
       cells_(type_->size()),

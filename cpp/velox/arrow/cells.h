@@ -33,7 +33,7 @@ class CellReader {
  public:
   CellReader(
       const ArrowExporter& exporter,
-      const TimestampPrecision& precision);
+      const TimestampPrecisions& precision);
 
   /// Null if the record must be exported instead, which is also what refuses a
   /// bad one. The cells last until the next call, if the record does.

@@ -356,7 +356,7 @@ class BatchExporter {
 
 std::vector<int> precisionsOf(
     const fv::RowType& type,
-    const TimestampPrecision& precision) {
+    const TimestampPrecisions& precision) {
   std::vector<int> precisions;
   for (const auto& name : type.names()) {
     precisions.push_back(precision.of(name));
@@ -392,7 +392,7 @@ Owned<ArrowArray> exportColumns(
 
 ArrowExporter::ArrowExporter(
     const fv::RowTypePtr& type,
-    const TimestampPrecision& precision,
+    const TimestampPrecisions& precision,
     StringLayout strings)
     : type_(withoutRowKind(type)),
       precisions_(precisionsOf(*type_, precision)),
@@ -454,7 +454,7 @@ Record ArrowExporter::toArrow(
 
 Record toArrow(
     const StreamRecord& record,
-    const TimestampPrecision& precision) {
+    const TimestampPrecisions& precision) {
   const auto& value = *record.record();
   return ArrowExporter(fv::asRowType(value.type()), precision)
       .toArrow(record, value.pool());

@@ -52,7 +52,7 @@ std::string sqlTypeOf(const fv::Type& type, int precision) {
 void resolveColumns(
     folly::dynamic& json,
     const fv::RowType& input,
-    const TimestampPrecision& precision) {
+    const TimestampPrecisions& precision) {
   if (json["kind"] == "INPUT_REF") {
     const auto name = json["name"].asString();
     const auto index = input.getChildIdx(name);
@@ -182,7 +182,7 @@ FlinkExpr FlinkExpr::hostCall(
 fv::core::TypedExprPtr FlinkExpr::bind(
     const fv::RowType& input,
     const FlinkSettings& settings,
-    const TimestampPrecision& precision) const {
+    const TimestampPrecisions& precision) const {
   auto json = json_;
   resolveColumns(json, input, precision);
   return flinkExpression(folly::toJson(json), input, settings);

@@ -37,7 +37,7 @@ std::string nodeName(const std::string& operatorName) {
 }
 
 ChangelogOperatorSettings makeSettings(
-    const TimestampPrecision& precision,
+    const TimestampPrecisions& precision,
     TypedExprPtr condition = nullptr) {
   ChangelogOperatorSettings settings;
   settings.timestampPrecision = precision;
@@ -181,7 +181,7 @@ ChangelogOperatorNode::ChangelogOperatorNode(
     const fv::core::PlanNodeId& id,
     const OperatorSpec& spec,
     const PlanNodePtr& source,
-    const TimestampPrecision& precision)
+    const TimestampPrecisions& precision)
     : ChangelogOperatorNode(id, toJson(spec), source, precision) {}
 
 ChangelogOperatorNode::ChangelogOperatorNode(
@@ -190,7 +190,7 @@ ChangelogOperatorNode::ChangelogOperatorNode(
     const PlanNodePtr& left,
     const PlanNodePtr& right,
     TypedExprPtr condition,
-    const TimestampPrecision& precision)
+    const TimestampPrecisions& precision)
     : ChangelogOperatorNode(
           id,
           toJson(spec),
@@ -201,7 +201,7 @@ ChangelogOperatorNode::ChangelogOperatorNode(
     const fv::core::PlanNodeId& id,
     const std::string& specJson,
     const PlanNodePtr& source,
-    const TimestampPrecision& precision)
+    const TimestampPrecisions& precision)
     : ChangelogOperatorNode(
           id,
           specJson,

@@ -159,7 +159,7 @@ dynamic describeValues(const fv::core::ValuesNode& node, bool readsKinds) {
 
 /// The columns for which a node states a timestamp precision.
 dynamic describePrecisions(const fv::core::PlanNode& node) {
-  TimestampPrecision precision;
+  TimestampPrecisions precision;
   const fv::core::PartitionFunctionSpec* partition = nullptr;
   if (const auto* op = as<ChangelogOperatorNode>(node)) {
     precision = op->settings().timestampPrecision;

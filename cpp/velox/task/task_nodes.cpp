@@ -91,7 +91,7 @@ MessageDecoderNode::MessageDecoderNode(
     const fv::core::PlanNodeId& id,
     DecoderOptions options,
     const fv::RowTypePtr& type,
-    TimestampPrecision precision)
+    TimestampPrecisions precision)
     : ChangelogNode(id, {}),
       options_(std::move(options)),
       precision_(std::move(precision)) {

@@ -30,7 +30,7 @@ class ArrowExporter {
   /// refused by name.
   explicit ArrowExporter(
       const fv::RowTypePtr& type,
-      const TimestampPrecision& precision = {},
+      const TimestampPrecisions& precision = {},
       StringLayout strings = StringLayout::kFlat);
 
   /// The data columns.
@@ -101,7 +101,7 @@ class ArrowImporter {
 /// Converts one record. For a stream of them, keep an ArrowExporter.
 Record toArrow(
     const StreamRecord& record,
-    const TimestampPrecision& precision = {});
+    const TimestampPrecisions& precision = {});
 
 /// Converts one record. For a stream of one schema, keep an ArrowImporter.
 StreamRecordPtr fromArrow(const Record& record, fv::memory::MemoryPool* pool);

@@ -94,7 +94,7 @@ class FlinkExpr {
   std::shared_ptr<const fv::core::ITypedExpr> bind(
       const fv::RowType& input,
       const FlinkSettings& settings = {},
-      const TimestampPrecision& precision = {}) const;
+      const TimestampPrecisions& precision = {}) const;
 
  private:
   explicit FlinkExpr(folly::dynamic json) : json_(std::move(json)) {}

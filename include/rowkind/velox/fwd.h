@@ -17,9 +17,9 @@ inline constexpr int kDefaultTimestampPrecision = 6;
 /// The digits after the second, 0 to 9, which Velox's TIMESTAMP does not state.
 /// A value with more digits is refused, and so is one outside the years 1678 to
 /// 2261 at a precision above 6.
-struct TimestampPrecision {
+struct TimestampPrecisions {
   // NOLINTNEXTLINE(google-explicit-constructor): a number is the usual case.
-  TimestampPrecision(int digits = kDefaultTimestampPrecision)
+  TimestampPrecisions(int digits = kDefaultTimestampPrecision)
       : digits(digits) {}
 
   int of(const std::string& column) const {
@@ -31,5 +31,9 @@ struct TimestampPrecision {
   /// The top-level columns that have another precision.
   std::map<std::string, int> byColumn;
 };
+
+/// Its name in release 0.1. Velox has an enum of this name, so it must be
+/// qualified where both namespaces are open.
+using TimestampPrecision = TimestampPrecisions;
 
 } // namespace rowkind::velox

@@ -15,7 +15,7 @@ struct KeyGroupOptions {
   int maxParallelism{128};
   /// Must be that of Flink's schema. Up to 3 digits, Flink hashes a TIMESTAMP
   /// differently, so a wrong precision sends keys away from their state.
-  TimestampPrecision timestampPrecision;
+  TimestampPrecisions timestampPrecision;
 };
 
 /// Sends each row to the partition whose number is the subtask that Flink's

@@ -28,7 +28,7 @@ class MessageDecoder {
   MessageDecoder(
       const DecoderOptions& options,
       const fv::RowTypePtr& type,
-      const TimestampPrecision& precision = {});
+      const TimestampPrecisions& precision = {});
 
   /// The data columns.
   const fv::RowTypePtr& type() const {

@@ -26,7 +26,7 @@ class SharedOperator;
 
 /// What an operator needs to know of Velox and of its host, beside its spec.
 struct ChangelogOperatorSettings {
-  TimestampPrecision timestampPrecision;
+  TimestampPrecisions timestampPrecision;
   /// Larger output is cut into several records.
   fv::vector_size_t maxOutputRows{
       std::numeric_limits<fv::vector_size_t>::max()};

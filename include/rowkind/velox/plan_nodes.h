@@ -124,7 +124,7 @@ class ChangelogOperatorNode : public ChangelogNode {
       const fv::core::PlanNodeId& id,
       const OperatorSpec& spec,
       const fv::core::PlanNodePtr& source,
-      const TimestampPrecision& precision = {});
+      const TimestampPrecisions& precision = {});
 
   /// For a join. `condition` is a further one, over the columns of both inputs.
   ChangelogOperatorNode(
@@ -133,13 +133,13 @@ class ChangelogOperatorNode : public ChangelogNode {
       const fv::core::PlanNodePtr& left,
       const fv::core::PlanNodePtr& right,
       fv::core::TypedExprPtr condition = nullptr,
-      const TimestampPrecision& precision = {});
+      const TimestampPrecisions& precision = {});
 
   ChangelogOperatorNode(
       const fv::core::PlanNodeId& id,
       const std::string& specJson,
       const fv::core::PlanNodePtr& source,
-      const TimestampPrecision& precision = {});
+      const TimestampPrecisions& precision = {});
 
   /// The general form. Of the settings, the precision and the condition are
   /// serialized.

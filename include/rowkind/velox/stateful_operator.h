@@ -152,7 +152,7 @@ class PrintSink : public StatefulOperator {
   std::ostream& out_;
   PrintOptions options_;
   std::shared_ptr<ArrowExporter> exporter_;
-  TimestampPrecision precision_;
+  TimestampPrecisions precision_;
 };
 
 } // namespace rowkind::velox

@@ -28,7 +28,7 @@ class StreamPartition : public StatefulOperator {
       std::string nodeId,
       const fv::RowTypePtr& inputType,
       const PartitionSpec& spec,
-      const TimestampPrecision& precision = {});
+      const TimestampPrecisions& precision = {});
 
   /// Partitions by any of Velox's functions, which sees the data columns.
   StreamPartition(

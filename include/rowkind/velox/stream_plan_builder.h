@@ -35,7 +35,7 @@ class StreamPlanBuilder {
       : pool_(pool), node_(std::move(source)) {}
 
   /// Sets the precision of the decoders and operators that are added from now.
-  StreamPlanBuilder& timestampPrecision(TimestampPrecision precision) {
+  StreamPlanBuilder& timestampPrecision(TimestampPrecisions precision) {
     precision_ = std::move(precision);
     return *this;
   }
@@ -274,7 +274,11 @@ class StreamPlanBuilder {
   }
 
   static std::shared_ptr<const fv::core::IExpr> parse(const std::string& sql) {
+#if __has_include(<velox/parse/SqlExpressionsParser.h>)
+    return fv::parse::DuckSqlExpressionsParser().parseExpr(sql);
+#else
     return fv::parse::parseExpr(sql, {});
+#endif
   }
 
   static std::string nameOf(
@@ -314,7 +318,7 @@ class StreamPlanBuilder {
 
   fv::memory::MemoryPool* pool_;
   fv::core::PlanNodePtr node_;
-  TimestampPrecision precision_;
+  TimestampPrecisions precision_;
   FlinkSettings flink_;
 };
 

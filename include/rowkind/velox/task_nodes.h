@@ -61,13 +61,13 @@ class MessageDecoderNode : public ChangelogNode {
       const fv::core::PlanNodeId& id,
       DecoderOptions options,
       const fv::RowTypePtr& type,
-      TimestampPrecision precision = {});
+      TimestampPrecisions precision = {});
 
   const DecoderOptions& options() const {
     return options_;
   }
 
-  const TimestampPrecision& precision() const {
+  const TimestampPrecisions& precision() const {
     return precision_;
   }
 
@@ -83,7 +83,7 @@ class MessageDecoderNode : public ChangelogNode {
   void addDetails(std::stringstream& stream) const override;
 
   DecoderOptions options_;
-  TimestampPrecision precision_;
+  TimestampPrecisions precision_;
 };
 
 /// UNION ALL of sources with the same data columns. Its watermark is the least
