@@ -9,7 +9,7 @@ export PATH := $(shell scripts/build-path)
 
 .PHONY: configure build test test-linking test-optimized test-sanitizers demo bench lint format \
 	integration integration-cdc integration-flink integration-functions example-flink \
-	bench-nexmark integration-nexmark
+	bench-nexmark integration-nexmark flink-plugin
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 
@@ -72,8 +72,11 @@ integration: integration-cdc integration-flink integration-functions integration
 integration-cdc: configure
 	tests/integration/cdc/run $(BUILD)
 
+flink-plugin: configure
+	flink/run jar $(BUILD)
+
 integration-flink: configure
-	examples/flink/run test $(BUILD)
+	flink/run test $(BUILD)
 
 integration-functions:
 	tests/integration/functions/run record $(BUILD) $$LIST
@@ -84,4 +87,4 @@ integration-nexmark: configure
 	benches/run nexmark-answers $(BUILD) "$$FILTER" "$$EVENTS"
 
 example-flink: configure
-	examples/flink/run example $(BUILD)
+	flink/run example $(BUILD)

@@ -1,4 +1,4 @@
-# Adds each folder of tests/, examples/ and benches/ that has a CMakeLists.txt.
+# Adds each folder of tests/, examples/ and benches/ that has a CMakeLists.txt, and flink/.
 # Benchmarks are built only on request.
 
 set(need_velox tests/velox examples/demo examples/guide examples/job benches/velox)
@@ -15,3 +15,8 @@ foreach(list IN LISTS lists)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+# The plug-in's jar carries the prebuilt Velox.
+if(ROWKIND_VELOX STREQUAL "PREBUILT")
+  add_subdirectory(flink)
+endif()

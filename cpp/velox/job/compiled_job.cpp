@@ -1,6 +1,7 @@
+#include "job/compiled_job.h"
+
 #include <folly/json.h>
 #include <rowkind/compiled_plan.h>
-#include <rowkind/velox/compiled_plan.h>
 
 #include <set>
 
@@ -196,16 +197,13 @@ PlanRefusedError::PlanRefusedError(std::vector<PlanRefusal> refusals)
       refusals_(
           std::make_shared<std::vector<PlanRefusal>>(std::move(refusals))) {}
 
-Job translateCompiledPlan(
+Job readTranslatedJob(
     std::string_view json,
     const CompiledPlanSettings& settings) {
   // The library has bounded the depth, and each level of an expression is two.
   folly::json::serialization_opts options;
   options.recursion_limit = 1'000;
-  const auto job = folly::parseJson(
-      withVeloxErrors(
-          [&] { return translatePlan(json, settingsText(settings)); }),
-      options);
+  const auto job = folly::parseJson(json, options);
   std::vector<PlanRefusal> refusals;
   for (const auto& refusal : job["refusals"]) {
     refusals.push_back(
@@ -217,6 +215,15 @@ Job translateCompiledPlan(
     throw PlanRefusedError(std::move(refusals));
   }
   return Job(JobReader(job, settings).read());
+}
+
+Job translateCompiledPlan(
+    std::string_view json,
+    const CompiledPlanSettings& settings) {
+  return readTranslatedJob(
+      withVeloxErrors(
+          [&] { return translatePlan(json, settingsText(settings)); }),
+      settings);
 }
 
 } // namespace rowkind::velox

@@ -1,0 +1,223 @@
+package rowkind.flink;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
+import org.apache.flink.table.api.TableConfig;
+import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.api.config.TableConfigOptions;
+import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.types.RowKind;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Asks the library which nodes of a plan run natively, and holds the job that those become. */
+final class Placement {
+  private static final Logger LOG = LoggerFactory.getLogger(Placement.class);
+
+  final NodeKeys keys;
+  final JavaCalls calls;
+
+  /** The library's JSON. It has no stages if all runs on Flink. */
+  final ObjectNode job;
+
+  private final FlinkPlan plan;
+  private final Savepoint savepoint;
+
+  /** For each node on Flink, why it is there. */
+  private final Map<Integer, String> reasons = new HashMap<>();
+
+  /** The nodes on Flink that are neither sources, sinks nor exchanges. */
+  private final Set<Integer> avoidable = new HashSet<>();
+
+  Placement(FlinkPlan plan, TableNames tables, TableConfig config) {
+    NativeLibrary.load();
+    this.plan = plan;
+    keys = new NodeKeys(plan, tables);
+    savepoint = Savepoint.of(config).orElse(null);
+    if (savepoint != null) {
+      savepoint.checkOrigin(plan, keys);
+    }
+    PlanJson written = new PlanJson(plan, tables);
+    calls = new JavaCalls(plan.internals, written.json);
+    job = translate(written.json, settings(tables, config));
+    for (JsonNode node : job.path("placement")) {
+      int id = node.get("node").asInt();
+      if (!node.get("native").asBoolean()) {
+        reasons.put(id, written.failures.getOrDefault(id, node.path("reason").asText()));
+      }
+      if (node.get("avoidable").asBoolean()) {
+        avoidable.add(id);
+      }
+    }
+  }
+
+  /** If the job as a whole is refused, all of it stays on Flink. */
+  private ObjectNode translate(JsonNode written, JsonNode settings) {
+    String refusal;
+    try {
+      byte[] translated = Native.translate(Json.write(written), Json.write(settings));
+      ObjectNode json = Json.read(translated);
+      refusal = String.join("; ", json.get("refusals").findValuesAsText("reason"));
+      if (refusal.isEmpty()) {
+        if (!json.get("stages").isEmpty()) {
+          int keyGroups = KeyGroupRangeAssignment.DEFAULT_LOWER_BOUND_MAX_PARALLELISM;
+          Native.check(translated, Json.write(jobSettings().put("keyGroups", keyGroups)));
+        }
+        return json;
+      }
+    } catch (NativeException e) {
+      refusal = e.getMessage();
+    }
+    ObjectNode none = Json.object();
+    ArrayNode nodes = none.putArray("placement");
+    for (FlinkPlan.Node node : plan.nodes()) {
+      ObjectNode placed = nodes.addObject().put("node", node.id).put("native", false);
+      placed.put("avoidable", true).put("reason", "the whole job is refused: " + refusal);
+    }
+    return none;
+  }
+
+  private ObjectNode settings(TableNames tables, TableConfig config) {
+    ObjectNode settings = Json.object().put("time_zone", config.getLocalTimeZone().getId());
+    Map<String, String> all = new HashMap<>(config.getRootConfiguration().toMap());
+    all.putAll(config.getConfiguration().toMap());
+    all.keySet().removeIf(name -> !name.startsWith("table."));
+    all.remove(TableConfigOptions.LOCAL_TIME_ZONE.key());
+    all.forEach(settings.putObject("options")::put);
+
+    ObjectNode sources = settings.putObject("sources");
+    changelogs(tables)
+        .forEach((table, kinds) -> kinds.ifPresent(it -> sources.putObject(table).put("changelog", it)));
+
+    ArrayNode functions = settings.putArray("functions");
+    ArrayNode nondeterministic = settings.putArray("nondeterministic_functions");
+    for (JavaCalls.Call call : calls.all()) {
+      functions.add(call.name);
+      if (!call.isDeterministic) {
+        nondeterministic.add(call.name);
+      }
+    }
+
+    // What ran natively before must do so again, whatever this release thinks it gains.
+    boolean everything = savepoint != null || !config.get(PlannerHook.FALLBACK);
+    ObjectNode placement = settings.putObject("placement").put("everything", everything);
+    ArrayNode onFlink = placement.putArray(Savepoint.ON_FLINK);
+    ArrayNode materializers = placement.putArray(Savepoint.MATERIALIZERS_ON_FLINK);
+    for (FlinkPlan.Node node : plan.nodes()) {
+      if (savepoint != null && savepoint.ranOnFlink(keys.of(node))) {
+        onFlink.add(node.id);
+      }
+      if (savepoint != null && node == node.root && savepoint.materializedOnFlink(keys.of(node))) {
+        materializers.add(node.id);
+      }
+    }
+    return settings;
+  }
+
+  /** By table. It has none if hints give its scans different ones. */
+  private Map<String, Optional<String>> changelogs(TableNames tables) {
+    Map<String, Optional<String>> changelogs = new HashMap<>();
+    for (FlinkPlan.Node node : plan.nodes()) {
+      if (node.isScan()) {
+        changelogs.merge(
+            tables.of(node.table().orElseThrow()),
+            Optional.of(nameOf(node.changelog())),
+            (one, other) -> one.equals(other) ? one : Optional.empty());
+      }
+    }
+    return changelogs;
+  }
+
+  private static String nameOf(ChangelogMode mode) {
+    if (mode.containsOnly(RowKind.INSERT)) {
+      return "append";
+    }
+    boolean replaces = mode.contains(RowKind.UPDATE_AFTER) && !mode.contains(RowKind.UPDATE_BEFORE);
+    return replaces || Series.deletesByKey(mode) ? "upsert" : "retract";
+  }
+
+  /** The settings of a native task that all stages share. */
+  ObjectNode jobSettings() {
+    ObjectNode settings = Json.object();
+    ArrayNode functions = settings.putArray("functions");
+    for (JavaCalls.Call call : calls.all()) {
+      functions
+          .addObject()
+          .put("name", call.name)
+          .put("deterministic", call.isDeterministic)
+          .put("arguments", RowBatch.marksOf(call.arguments))
+          .put("result", RowBatch.marksOf(call.result));
+    }
+    return settings;
+  }
+
+  /** The ids of the nodes with state, within a stage or the whole job. */
+  static List<String> statefulNodes(JsonNode part) {
+    List<String> ids = new ArrayList<>();
+    for (JsonNode nodes : part.findValues("nodes")) {
+      for (JsonNode node : nodes) {
+        if (node.path("stateful").asBoolean()) {
+          ids.add(node.get("id").asText());
+        }
+      }
+    }
+    return ids;
+  }
+
+  /** Logs the placement, or refuses to run the job with it. */
+  void approve(boolean mayFallBack) {
+    if (!mayFallBack && !avoidable.isEmpty()) {
+      StringBuilder text = new StringBuilder("'rowkind.fallback' is false, but these stay on Flink:");
+      for (FlinkPlan.Node node : plan.nodes()) {
+        if (avoidable.contains(node.id)) {
+          text.append("\n  ").append(describe(node));
+        }
+      }
+      throw new TableException(text.toString());
+    }
+    if (savepoint != null) {
+      statefulNodes(job).forEach(savepoint::checkHasState);
+    }
+    LOG.info("The job's nodes run as follows.\n{}", this);
+  }
+
+  /** What a checkpoint keeps, for {@link Savepoint} to read. */
+  ObjectNode record() {
+    ObjectNode record = Json.object();
+    ArrayNode onFlink = record.putArray(Savepoint.ON_FLINK);
+    ArrayNode materializers = record.putArray(Savepoint.MATERIALIZERS_ON_FLINK);
+    for (FlinkPlan.Node node : plan.nodes()) {
+      if (avoidable.contains(node.id)) {
+        (node == node.root ? materializers : onFlink).add(keys.of(node));
+      } else if (reasons.containsKey(node.id)) {
+        onFlink.add(keys.of(node));
+      }
+    }
+    return record;
+  }
+
+  private String describe(FlinkPlan.Node node) {
+    String reason = reasons.getOrDefault(node.id, "");
+    return (node.description() + (reason.isEmpty() ? "" : "  -- " + reason)).replace('\n', ' ');
+  }
+
+  /** A line for each node. */
+  @Override
+  public String toString() {
+    StringBuilder text = new StringBuilder();
+    for (FlinkPlan.Node node : plan.nodes()) {
+      text.append(reasons.containsKey(node.id) ? "flink   " : "native  ");
+      text.append(describe(node)).append('\n');
+    }
+    return text.toString();
+  }
+}

@@ -1,0 +1,130 @@
+package rowkind.flink;
+
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.util.HashSet;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.runtime.checkpoint.Checkpoints;
+import org.apache.flink.runtime.checkpoint.OperatorState;
+import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
+import org.apache.flink.runtime.jobgraph.OperatorID;
+import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
+import org.apache.flink.runtime.state.IncrementalRemoteKeyedStateHandle;
+import org.apache.flink.runtime.state.KeyedStateHandle;
+import org.apache.flink.runtime.state.StreamStateHandle;
+import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.table.api.TableException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What the client learns from the savepoint, or the checkpoint, that a job is to start from. State
+ * cannot move between Flink and a native stage, so each node must run where it ran before.
+ */
+final class Savepoint {
+  static final String ON_FLINK = "on_flink";
+  static final String MATERIALIZERS_ON_FLINK = "materializers_on_flink";
+
+  private static final Logger LOG = LoggerFactory.getLogger(Savepoint.class);
+  private static final String IGNORE = "execution.state-recovery.ignore-unclaimed-state";
+
+  private final SavepointRestoreSettings settings;
+  private final Set<OperatorID> operators = new HashSet<>();
+  private final Set<String> nativeNodes = new HashSet<>();
+  private final Set<String> keysOnFlink = new HashSet<>();
+  private final Set<String> keysOfMaterializers = new HashSet<>();
+  private boolean hasNativeStages;
+
+  private Savepoint(SavepointRestoreSettings settings) throws IOException {
+    this.settings = settings;
+    String path = settings.getRestorePath();
+    StreamStateHandle metadata =
+        AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(path).getMetadataHandle();
+    ClassLoader loader = Thread.currentThread().getContextClassLoader();
+    try (DataInputStream in = new DataInputStream(metadata.openInputStream())) {
+      for (OperatorState operator :
+          Checkpoints.loadCheckpointMetadata(in, loader, path).getOperatorStates()) {
+        add(operator);
+      }
+    }
+  }
+
+  /** None if the job starts empty, or if only the cluster can reach the savepoint. */
+  static Optional<Savepoint> of(ReadableConfig config) {
+    SavepointRestoreSettings settings = SavepointRestoreSettings.fromConfiguration(config);
+    if (!settings.restoreSavepoint()) {
+      return Optional.empty();
+    }
+    try {
+      return Optional.of(new Savepoint(settings));
+    } catch (IOException e) {
+      String cause = "rowkind cannot read the savepoint " + settings.getRestorePath();
+      // Otherwise Flink itself refuses state that finds no operator.
+      if (settings.allowNonRestoredState()) {
+        throw new TableException(cause + ", which it must check under '" + IGNORE + "'.", e);
+      }
+      LOG.warn("{}, and places the nodes as for a new job.", cause, e);
+      return Optional.empty();
+    }
+  }
+
+  private void add(OperatorState operator) throws IOException {
+    operators.add(operator.getOperatorID());
+    for (OperatorSubtaskState subtask : operator.getStates()) {
+      for (KeyedStateHandle handle : subtask.getManagedKeyedState()) {
+        if (StateFiles.isOurs(handle)) {
+          add((IncrementalRemoteKeyedStateHandle) handle);
+          return;
+        }
+      }
+    }
+  }
+
+  private void add(IncrementalRemoteKeyedStateHandle handle) throws IOException {
+    hasNativeStages = true;
+    StateFiles.filesOf(handle).forEach(file -> nativeNodes.add(file.getLocalPath()));
+    JsonNode placement = StateFiles.placementOf(handle);
+    placement.get(ON_FLINK).forEach(key -> keysOnFlink.add(key.asText()));
+    placement.get(MATERIALIZERS_ON_FLINK).forEach(key -> keysOfMaterializers.add(key.asText()));
+  }
+
+  /** A job in which nothing ran natively is known by the uids of its sources. */
+  void checkOrigin(FlinkPlan plan, NodeKeys keys) {
+    if (!hasNativeStages
+        && plan.nodes().stream()
+            .map(node -> Series.operatorId(keys.uidPrefix(node) + "source"))
+            .noneMatch(operators::contains)) {
+      throw new TableException(
+          "The savepoint "
+              + settings.getRestorePath()
+              + " was taken by stock Flink, or of another job. rowkind keeps state in a format of"
+              + " its own, and cannot take over Flink's. Set 'rowkind.enabled' to false to go on"
+              + " from it, or start the job without it.");
+    }
+  }
+
+  boolean ranOnFlink(String key) {
+    return !hasNativeStages || keysOnFlink.contains(key);
+  }
+
+  boolean materializedOnFlink(String key) {
+    return !hasNativeStages || keysOfMaterializers.contains(key);
+  }
+
+  /** Flink would let a new operator start empty without a word. */
+  void checkHasState(String nodeId) {
+    if (!nativeNodes.contains(nodeId) && !settings.allowNonRestoredState()) {
+      throw new TableException(
+          "The savepoint "
+              + settings.getRestorePath()
+              + " has no state of the node "
+              + nodeId
+              + ", so the query has changed. To let that node start empty, set '"
+              + IGNORE
+              + "' to true.");
+    }
+  }
+}

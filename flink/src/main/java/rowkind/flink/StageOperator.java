@@ -1,0 +1,316 @@
+package rowkind.flink;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.flink.api.common.TaskInfo;
+import org.apache.flink.core.memory.ManagedMemoryUseCase;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.state.CheckpointStreamFactory;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperatorFactory;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperatorV2;
+import org.apache.flink.streaming.api.operators.ChainingStrategy;
+import org.apache.flink.streaming.api.operators.Input;
+import org.apache.flink.streaming.api.operators.MultipleInputStreamOperator;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
+import org.apache.flink.streaming.api.operators.StreamOperator;
+import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
+import org.apache.flink.streaming.api.watermark.Watermark;
+import org.apache.flink.streaming.runtime.streamrecord.LatencyMarker;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.tasks.StreamTask;
+import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
+import org.apache.flink.table.data.RowData;
+
+/**
+ * Runs one subtask of a native stage. It gathers its inputs' rows, and runs the task on them when
+ * there are enough, at each tick, and before anything that must not overtake them.
+ */
+abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
+  private static final long serialVersionUID = 1L;
+
+  /** How long a row may wait, and how exact timers on processing time are. */
+  private static final long TICK_MILLIS = 50;
+
+  private static final int TICKS_FOR_METRICS = 20;
+
+  /** What an operator may hold beside its state: the rows under way, and the index of the disk. */
+  private static final long OVERHEAD_BYTES = 64 << 20;
+
+  final transient List<StageInput> inputs = new ArrayList<>();
+
+  private final StageSpec spec;
+  private final transient StreamTask<?, ?> flinkTask;
+  private final transient StageHost host;
+  private final transient BatchSize batchSize;
+
+  private long task;
+  private transient StageCheckpoints checkpoints;
+  private transient NodeMetrics nodeMetrics;
+  private int gatheredRows;
+  private long time;
+  private long ticks;
+
+  private StageOperator(StageSpec spec, StreamOperatorParameters<RowData> parameters) {
+    super(parameters, spec.inputs.size());
+    this.spec = spec;
+    flinkTask = parameters.getContainingTask();
+    host = new StageHost(spec, parameters);
+    batchSize = new BatchSize(Series.hasUnalignedCheckpoints(flinkTask));
+    spec.inputs.forEach(input -> inputs.add(new StageInput(inputs.size(), input)));
+  }
+
+  /** To Flink the operator has no key, so no state backend touches its keyed state handles. */
+  @Override
+  public void initializeState(StateInitializationContext context) throws Exception {
+    NativeLibrary.load();
+    long share = reserveMemory();
+    long stateBytes = Math.max(share - OVERHEAD_BYTES, share / 2);
+    task = Native.create(spec.job, Json.write(TaskSettings.of(spec, flinkTask, config, stateBytes)));
+    Environment environment = flinkTask.getEnvironment();
+    TaskInfo info = environment.getTaskInfo();
+    KeyGroupRange keyGroups =
+        KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
+            info.getMaxNumberOfParallelSubtasks(),
+            info.getNumberOfParallelSubtasks(),
+            info.getIndexOfThisSubtask());
+    checkpoints = new StageCheckpoints(task, spec, keyGroups, flinkTask.getCancelables());
+    checkpoints.restore(
+        environment
+            .getTaskStateManager()
+            .prioritizedOperatorState(getOperatorID())
+            .getJobManagerManagedKeyedState());
+  }
+
+  private long reserveMemory() throws Exception {
+    if (spec.statefulNodes.isEmpty()) {
+      return 0;
+    }
+    Environment environment = flinkTask.getEnvironment();
+    double fraction =
+        config.getManagedMemoryFractionOperatorUseCaseOfSlot(
+            ManagedMemoryUseCase.OPERATOR,
+            environment.getJobConfiguration(),
+            environment.getTaskManagerInfo().getConfiguration(),
+            getUserCodeClassloader());
+    long bytes = environment.getMemoryManager().computeMemorySize(fraction);
+    environment.getMemoryManager().reserveMemory(this, bytes);
+    return bytes;
+  }
+
+  @Override
+  public void open() throws Exception {
+    super.open();
+    host.open();
+    nodeMetrics = new NodeMetrics(getMetricGroup());
+    nodeMetrics.update(task);
+    // Flink runs the timer on the task's own thread, between elements.
+    processingTimeService.scheduleWithFixedDelay(now -> tick(), TICK_MILLIS, TICK_MILLIS);
+  }
+
+  private void tick() throws Exception {
+    run();
+    if (++ticks % TICKS_FOR_METRICS == 0) {
+      nodeMetrics.update(task);
+    }
+  }
+
+  /** Gives the task the time and all gathered rows, and emits what comes of them. */
+  private void run() throws Exception {
+    long start = System.nanoTime();
+    // The clock may be set back.
+    long now = processingTimeService.getCurrentProcessingTime();
+    if (now > time) {
+      time = now;
+      Native.setTime(task, time);
+    }
+    for (StageInput input : inputs) {
+      if (input.batch.length() > 0) {
+        Native.addRows(task, input.index, input.batch.bytes(), input.batch.length());
+        input.batch.clear();
+      }
+    }
+    int rows = gatheredRows;
+    gatheredRows = 0;
+    Native.run(task, host);
+    batchSize.learn(rows, System.nanoTime() - start);
+  }
+
+  /** Gathered rows are in no checkpoint, so their results must leave ahead of the barrier. */
+  @Override
+  public void prepareSnapshotPreBarrier(long checkpointId) throws Exception {
+    run();
+  }
+
+  @Override
+  public OperatorSnapshotFutures snapshotState(
+      long id, long timestamp, CheckpointOptions options, CheckpointStreamFactory storage)
+      throws Exception {
+    OperatorSnapshotFutures futures = new OperatorSnapshotFutures();
+    if (spec.placement != null) {
+      futures.setKeyedStateManagedFuture(checkpoints.begin(id, options, storage));
+    }
+    return futures;
+  }
+
+  @Override
+  public void notifyCheckpointComplete(long checkpointId) {
+    checkpoints.complete(checkpointId);
+  }
+
+  @Override
+  public void notifyCheckpointAborted(long checkpointId) {
+    checkpoints.abort(checkpointId);
+  }
+
+  /** The sources' last watermark has fired the windows. */
+  @Override
+  public void finish() throws Exception {
+    run();
+    nodeMetrics.update(task);
+  }
+
+  @Override
+  public void close() throws Exception {
+    if (task != 0) {
+      Native.destroy(task);
+      task = 0;
+    }
+    flinkTask.getEnvironment().getMemoryManager().releaseAllMemory(this);
+    try {
+      host.close();
+    } finally {
+      super.close();
+    }
+  }
+
+  final class StageInput implements Input<Object> {
+    private final int index;
+    private final boolean takesRows;
+    private final RowBatch batch;
+
+    private StageInput(int index, StageSpec.Input input) {
+      this.index = index;
+      takesRows = input.takesRows();
+      batch = input.newBatch();
+    }
+
+    @Override
+    public void processElement(StreamRecord<Object> element) throws Exception {
+      if (takesRows) {
+        batch.add((RowData) element.getValue());
+        gatheredRows++;
+      } else {
+        byte[] rows = (byte[]) element.getValue();
+        batch.addAll(rows, BatchPartitioner.HEADER_BYTES);
+        gatheredRows += BatchPartitioner.numRows(rows);
+      }
+      if (batchSize.isReached(gatheredRows, batch.length())) {
+        run();
+      }
+    }
+
+    @Override
+    public void processWatermark(Watermark watermark) throws Exception {
+      run();
+      Native.addWatermark(task, index, watermark.getTimestamp());
+      Native.run(task, host);
+    }
+
+    @Override
+    public void processWatermarkStatus(WatermarkStatus status) throws Exception {
+      run();
+      Native.addStatus(task, index, status.isIdle());
+      Native.run(task, host);
+    }
+
+    @Override
+    public void processLatencyMarker(LatencyMarker marker) {
+      reportOrForwardLatencyMarker(marker);
+    }
+
+    @Override
+    public void setKeyContextElement(StreamRecord<Object> record) {}
+  }
+
+  /** Flink chains only an operator of this kind to the one before it. */
+  private static final class OneInput extends StageOperator
+      implements OneInputStreamOperator<Object, RowData> {
+    private static final long serialVersionUID = 1L;
+
+    private final transient StageInput input = inputs.get(0);
+
+    OneInput(StageSpec spec, StreamOperatorParameters<RowData> parameters) {
+      super(spec, parameters);
+    }
+
+    @Override
+    public void processElement(StreamRecord<Object> element) throws Exception {
+      input.processElement(element);
+    }
+
+    @Override
+    public void processWatermark(Watermark watermark) throws Exception {
+      input.processWatermark(watermark);
+    }
+
+    @Override
+    public void processWatermarkStatus(WatermarkStatus status) throws Exception {
+      input.processWatermarkStatus(status);
+    }
+
+    @Override
+    public void processLatencyMarker(LatencyMarker marker) {
+      input.processLatencyMarker(marker);
+    }
+
+    @Override
+    public void setKeyContextElement(StreamRecord<Object> record) {}
+  }
+
+  private static final class ManyInputs extends StageOperator
+      implements MultipleInputStreamOperator<RowData> {
+    private static final long serialVersionUID = 1L;
+
+    ManyInputs(StageSpec spec, StreamOperatorParameters<RowData> parameters) {
+      super(spec, parameters);
+    }
+
+    @Override
+    @SuppressWarnings("rawtypes")
+    public List<Input> getInputs() {
+      return new ArrayList<>(inputs);
+    }
+  }
+
+  static final class Factory extends AbstractStreamOperatorFactory<RowData> {
+    private static final long serialVersionUID = 1L;
+
+    private final StageSpec spec;
+
+    Factory(StageSpec spec) {
+      this.spec = spec;
+      setChainingStrategy(hasOneInput() ? ChainingStrategy.ALWAYS : ChainingStrategy.HEAD);
+    }
+
+    private boolean hasOneInput() {
+      return spec.inputs.size() == 1;
+    }
+
+    @Override
+    @SuppressWarnings("unchecked")
+    public <T extends StreamOperator<RowData>> T createStreamOperator(
+        StreamOperatorParameters<RowData> parameters) {
+      return (T) (hasOneInput() ? new OneInput(spec, parameters) : new ManyInputs(spec, parameters));
+    }
+
+    @Override
+    public Class<? extends StreamOperator<RowData>> getStreamOperatorClass(ClassLoader loader) {
+      return hasOneInput() ? OneInput.class : ManyInputs.class;
+    }
+  }
+}
