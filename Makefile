@@ -7,8 +7,8 @@ CMAKE_FLAGS ?=
 # CMake 3.25 or later and Ninja: the system's, or else from PyPI.
 export PATH := $(shell scripts/build-path)
 
-.PHONY: configure build test test-linking test-optimized test-sanitizers demo bench lint format \
-	integration integration-cdc integration-flink integration-functions example-flink \
+.PHONY: configure build test test-large test-linking test-optimized test-sanitizers demo bench \
+	lint format integration integration-cdc integration-flink integration-functions example-flink \
 	bench-nexmark integration-nexmark flink-plugin
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -18,6 +18,9 @@ export PATH := $(shell scripts/build-path)
 QUICK = demo test test-linking test-sanitizers lint integration integration-% example-flink
 export ROWKIND_QUICK = $(if $(filter $(QUICK),$(MAKECMDGOALS)),ON,OFF)
 
+# With the profile and the folder of CMake's quick build, most dependencies are compiled only once.
+CARGO_TEST = cargo test --locked --profile quick --target-dir $(BUILD)/cargo
+
 configure:
 	@cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) \
 		-DROWKIND_VELOX=$(VELOX) -DROWKIND_QUICK=$(ROWKIND_QUICK) $(CMAKE_FLAGS) --log-level=NOTICE >&2
@@ -25,20 +28,19 @@ configure:
 build: configure
 	cmake --build $(BUILD)
 
-test: build
-	@: > $(BUILD)/skipped.txt
-	ROWKIND_SKIPPED=$(abspath $(BUILD))/skipped.txt cargo test --locked
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc) \
-		--output-log $(abspath $(BUILD))/ctest.log
-	@scripts/test-summary $(BUILD)/skipped.txt $(BUILD)/ctest.log
+test: configure
+	@scripts/test $(BUILD) $(CARGO_TEST)
+
+test-large:
+	$(CARGO_TEST) --test large
 
 test-linking: configure
 	ROWKIND_BUILD_DIR=$(BUILD) "$$(scripts/tool pytest)" -p no:cacheprovider -ra tests/consumers
 	ctest --test-dir $(BUILD) --output-on-failure -C linking -R velox_host
 
 test-optimized:
-	scripts/test-optimized rust
 	scripts/test-optimized native $(BUILD) $(VELOX)
+	scripts/test-optimized rust
 
 test-sanitizers: configure
 	scripts/sanitize $(BUILD) $(VELOX)
@@ -80,7 +82,7 @@ integration-flink: configure
 
 integration-functions:
 	tests/integration/functions/run record $(BUILD) $$LIST
-	ROWKIND_BUILD_DIR=$(BUILD) cargo test --locked --test functions -- --ignored --nocapture random
+	ROWKIND_BUILD_DIR=$(BUILD) $(CARGO_TEST) --test functions -- --ignored --nocapture random
 
 integration-nexmark: configure
 	cmake --build $(BUILD) --target rowkind_nexmark

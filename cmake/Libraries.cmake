@@ -28,7 +28,11 @@ set_target_properties(
              INTERPROCEDURAL_OPTIMIZATION OFF
              CXX_VISIBILITY_PRESET default
              VISIBILITY_INLINES_HIDDEN ON
-             UNITY_BUILD OFF)
+             UNITY_BUILD ON
+             UNITY_BUILD_MODE GROUP)
+# The API's files are short beside their headers, so they are compiled as one. The bridges' repeat
+# each other's definitions, and stay apart.
+set_source_files_properties(${api_sources} PROPERTIES UNITY_GROUP api)
 
 set(version_script "${PROJECT_BINARY_DIR}/rowkind.map")
 file(CONFIGURE OUTPUT "${version_script}" CONTENT "{ global: ${exported_symbols}; local: *; };\n")

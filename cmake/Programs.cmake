@@ -1,6 +1,8 @@
 # Adds each folder of tests/, examples/ and benches/ that has a CMakeLists.txt, and flink/.
 # Benchmarks are built only on request.
 
+include("${CMAKE_CURRENT_LIST_DIR}/PrecompiledVelox.cmake")
+
 set(need_velox tests/velox examples/demo examples/guide examples/job benches/velox)
 
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
@@ -13,6 +15,7 @@ foreach(list IN LISTS lists)
     add_subdirectory(${folder} EXCLUDE_FROM_ALL)
   else()
     add_subdirectory(${folder})
+    rowkind_reuse_precompiled_velox(${folder})
   endif()
 endforeach()
 

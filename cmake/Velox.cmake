@@ -98,8 +98,11 @@ function(rowkind_add_velox_adapter directory)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${directory}/*.cpp")
   add_library(rowkind_velox STATIC EXCLUDE_FROM_ALL ${sources})
   add_library(rowkind::velox ALIAS rowkind_velox)
-  target_include_directories(rowkind_velox PRIVATE "${directory}")
-  target_link_libraries(rowkind_velox PUBLIC rowkind::rowkind rowkind::velox_host)
+  # It takes only the library's headers, so it need not wait until cargo has built the crate.
+  target_include_directories(
+    rowkind_velox PRIVATE "${directory}" $<TARGET_PROPERTY:rowkind::rowkind,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_features(rowkind_velox PRIVATE cxx_std_17)
+  target_link_libraries(rowkind_velox INTERFACE rowkind::rowkind PUBLIC rowkind::velox_host)
   if(ROWKIND_SANITIZE)
     # Velox's inline code reads bitmaps a word at a time, from any byte.
     target_compile_options(rowkind_velox PUBLIC -fno-sanitize=alignment)

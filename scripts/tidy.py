@@ -27,7 +27,9 @@ def read_flags(build: Path) -> dict[Path, list[str]]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace(GCC_ONLY, ""))
-        flags[Path(entry["file"])] = words[1 : words.index("-o")]
+        # The flags for precompiled headers come last, and Clang cannot read those of GCC.
+        end = words.index("-Winvalid-pch" if "-Winvalid-pch" in words else "-o")
+        flags[Path(entry["file"])] = words[1:end]
     return flags
 
 
@@ -76,6 +78,9 @@ def main() -> int:
     named = [Path(name).resolve() for name in sys.argv[2:]]
     files = named or [ROOT / name for name in output_of("git", "ls-files", "*.c", "*.cpp").split()]
     unity = unity_files(known)
+    # The analyzer reads no included file, so those of the C++ API are checked one by one.
+    for source in [source for source in unity if source.parent == ROOT / "cpp"]:
+        known[source] = known[unity.pop(source)]
     # The largest first, so that no core idles at the end.
     files = sorted({unity.get(file, file) for file in files}, key=lambda f: f not in unity.values())
     tidy = output_of(ROOT / "scripts/tool", "clang-tidy")

@@ -5,7 +5,7 @@ set_target_properties(rowkind_demo_orc PROPERTIES UNITY_BUILD ON)
 
 add_executable(rowkind_demo main.cpp show_plan.cpp)
 set_target_properties(rowkind_demo PROPERTIES UNITY_BUILD ON)
-target_link_libraries(rowkind_demo PRIVATE rowkind_demo_orc)
+target_link_libraries(rowkind_demo PRIVATE rowkind_demo_orc rowkind::velox)
 
 # All that takes time here happens in the libraries, so a quick build matters more.
 target_compile_options(rowkind_demo_orc PRIVATE -O0 -g0)

@@ -159,6 +159,7 @@ def test_git_dependency_on_the_oldest_rust(repository: str, rust_job: Path) -> N
             RUSTC=tools / "rustc",
             RUSTFLAGS="-C linker=cc",
             CARGO_TARGET_DIR=rust_job / "target",
+            CARGO_PROFILE_DEV_DEBUG="false",
         )
 
     cargo("add", "--git", repository, "rowkind")

@@ -38,6 +38,8 @@ add_group(velox_shared_plan_test "SharedPlan*")
 
 set_tests_properties(velox_plan_test velox_shared_plan_test PROPERTIES LABELS velox-plan)
 set_tests_properties(velox_stream_task_test PROPERTIES LABELS stream-task)
+# The longest start first, so that no core idles at the end.
+set_tests_properties(velox_shared_job_test velox_shared_plan_test PROPERTIES COST 60)
 set_tests_properties(velox_shared_test velox_shared_plan_test velox_shared_job_test PROPERTIES
   FIXTURES_REQUIRED velox_layouts
   SKIP_REGULAR_EXPRESSION "shared is absent")
