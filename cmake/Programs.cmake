@@ -3,13 +3,13 @@
 
 include("${CMAKE_CURRENT_LIST_DIR}/PrecompiledVelox.cmake")
 
-set(need_velox tests/velox examples/demo examples/guide examples/job benches/velox)
+set(need_velox "^examples/|/velox$|/nexmark$")
 
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
      tests/*/CMakeLists.txt examples/*/CMakeLists.txt benches/*/CMakeLists.txt)
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
-  if(folder IN_LIST need_velox AND NOT ROWKIND_HAS_VELOX)
+  if(folder MATCHES "${need_velox}" AND NOT ROWKIND_HAS_VELOX)
     message(STATUS "Skipping ${folder}: no Velox")
   elseif(folder MATCHES "^benches/")
     add_subdirectory(${folder} EXCLUDE_FROM_ALL)

@@ -5,9 +5,9 @@
 namespace rowkind {
 
 std::optional<int64_t> Checkpoint::base() const {
-  const auto base = bridge::call(
-      [&] { return bridge::open<bridge::Checkpoint>(handle_).base(); });
-  return base.present ? std::optional(base.value) : std::nullopt;
+  return bridge::toOptional(bridge::call([&] {
+    return bridge::open<bridge::Checkpoint>(handle_).base();
+  }));
 }
 
 std::optional<Chunk> Checkpoint::next() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bridge/expression.h"
+#include "entry.h"
 #include "glue.h"
 
 namespace rowkind {
@@ -14,7 +15,7 @@ namespace {
 
 struct EvaluatorState {
   std::vector<Evaluator::Function> functions;
-  std::exception_ptr thrown;
+  bridge::CallState calls;
   Owned<ArrowSchema> inputSchema;
   Owned<ArrowSchema> outputSchema;
   std::optional<rust::Box<bridge::expression::FieldEvaluator>> evaluator;
@@ -37,7 +38,7 @@ bool callFunction(
     std::swap(*answer, *result);
     return true;
   } catch (...) {
-    state.thrown = std::current_exception();
+    state.calls.thrown = std::current_exception();
     return false;
   }
 }
@@ -87,15 +88,22 @@ const ArrowSchema* Evaluator::outputSchema() const {
 }
 
 Owned<ArrowArray> Evaluator::evaluate(ArrowArray* input, int64_t epochMillis) {
+  // A call that is refused here must consume the array too.
+  Owned<ArrowArray> owned;
+  if (input != nullptr) {
+    std::swap(*owned, *input);
+    input = owned.get();
+  }
   auto& state = bridge::open<EvaluatorState>(handle_);
+  const bridge::Entry entry(state.calls, "evaluator");
   Owned<ArrowArray> output;
   try {
     bridge::call([&] {
       (*state.evaluator)->evaluate(input, epochMillis, output.get());
     });
   } catch (const Error&) {
-    if (auto thrown = std::exchange(state.thrown, nullptr)) {
-      std::rethrow_exception(thrown);
+    if (state.calls.thrown) {
+      std::rethrow_exception(state.calls.thrown);
     }
     throw;
   }

@@ -1,6 +1,7 @@
 // What the API's sources share: conversions to and from the cxx bridge.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -64,6 +65,14 @@ inline std::string_view view(rust::Str text) {
 
 inline Import toBridge(rowkind::ImportOptions options) {
   return {options.validateFull, options.copy};
+}
+
+inline OptionalNumber toBridge(std::optional<int64_t> number) {
+  return {number.has_value(), number.value_or(0)};
+}
+
+inline std::optional<int64_t> toOptional(OptionalNumber number) {
+  return number.present ? std::optional(number.value) : std::nullopt;
 }
 
 rowkind::Counters toCounters(const rust::Vec<Counter>& counters);

@@ -3,6 +3,7 @@
 #include <exception>
 #include <memory>
 
+#include "entry.h"
 #include "glue.h"
 
 namespace rowkind {
@@ -74,51 +75,26 @@ struct State {
       throw Error(Status::kInvalidArgument, "the callback is empty");
     }
     return std::make_unique<Callback<Function>>(
-        Callback<Function>{std::move(function), &thrown});
+        Callback<Function>{std::move(function), &calls.thrown});
   }
 
-  bool busy{false};
-  std::exception_ptr thrown;
+  bridge::CallState calls;
   std::unique_ptr<Callback<JoinConditionBits>> condition;
   std::unique_ptr<Callback<MemoryReservation>> reservation;
   rust::Box<bridge::Operator> op;
-};
-
-/// Keeps a callback from entering the operator that is calling it.
-class Entry {
- public:
-  explicit Entry(State& state) : state_(state) {
-    if (std::exchange(state_.busy, true)) {
-      throw Error(
-          Status::kInvalidArgument, "a callback must not call its operator");
-    }
-  }
-
-  Entry(const Entry&) = delete;
-  Entry& operator=(const Entry&) = delete;
-
-  ~Entry() {
-    state_.busy = false;
-    if (state_.thrown) {
-      state_.thrown = nullptr;
-    }
-  }
-
- private:
-  State& state_;
 };
 
 /// Calls the Rust operator. If a callback made it fail, throws what that threw.
 template <typename Function>
 decltype(auto) with(const detail::UniqueHandle& handle, Function&& function) {
   auto& state = bridge::open<State>(handle);
-  const Entry entry(state);
+  const bridge::Entry entry(state.calls, "operator");
   try {
     return bridge::call(
         [&] { return std::forward<Function>(function)(*state.op); });
   } catch (const Error& error) {
-    if (state.thrown && error.detail("callback")) {
-      std::rethrow_exception(state.thrown);
+    if (state.calls.thrown && error.detail("callback")) {
+      std::rethrow_exception(state.calls.thrown);
     }
     throw;
   }
@@ -181,7 +157,7 @@ void Operator::pushRow(
         cells.data(),
         cells.size(),
         static_cast<int8_t>(kind),
-        {epochMillis.has_value(), epochMillis.value_or(0)});
+        bridge::toBridge(epochMillis));
   });
 }
 
@@ -253,9 +229,8 @@ void Operator::restore(KeyGroupRange owned, std::string_view snapshot) {
 }
 
 std::optional<int64_t> Operator::restoredCheckpoint() const {
-  const auto id =
-      with(handle_, [](auto& op) { return op.restored_checkpoint(); });
-  return id.present ? std::optional(id.value) : std::nullopt;
+  return bridge::toOptional(
+      with(handle_, [](auto& op) { return op.restored_checkpoint(); }));
 }
 
 void Operator::finishRestore() {

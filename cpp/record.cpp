@@ -94,14 +94,12 @@ std::optional<int32_t> Record::key() const {
 }
 
 std::optional<int64_t> Record::timestamp() const {
-  const auto timestamp = Access::open(*this).timestamp();
-  return timestamp.present ? std::optional(timestamp.value) : std::nullopt;
+  return bridge::toOptional(Access::open(*this).timestamp());
 }
 
 Record Record::withTimestamp(std::optional<int64_t> epochMillis) const {
   return Access::wrap(
-      Access::open(*this).with_timestamp(
-          {epochMillis.has_value(), epochMillis.value_or(0)}));
+      Access::open(*this).with_timestamp(bridge::toBridge(epochMillis)));
 }
 
 std::string Record::print(const PrintOptions& options) const {

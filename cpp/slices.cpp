@@ -5,8 +5,8 @@
 
 namespace rowkind::slices {
 
-namespace rust_side = rowkind_bridge::slices;
-using rowkind_bridge::call;
+namespace rust_side = bridge::slices;
+using bridge::call;
 
 std::optional<size_t> findKindColumn(
     const std::vector<std::string>& names,

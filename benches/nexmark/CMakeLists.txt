@@ -1,8 +1,4 @@
 # Our side of Nexmark. benches/driver/nexmark.py builds the generator and Flink's side.
-if(NOT TARGET rowkind::velox)
-  return()
-endif()
-
 file(GLOB sources CONFIGURE_DEPENDS velox/*.cpp)
 add_executable(rowkind_nexmark ${sources})
 target_link_libraries(rowkind_nexmark PRIVATE rowkind::velox)

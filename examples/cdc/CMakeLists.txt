@@ -1,8 +1,4 @@
 # What the Kafka and Pulsar examples share. They are built on request, where their client is found.
-if(NOT TARGET rowkind::velox)
-  return()
-endif()
-
 set(ROWKIND_CLIENTS_PREFIX "" CACHE PATH "Where else to look for librdkafka and libpulsar")
 
 add_library(rowkind_cdc_pipeline STATIC EXCLUDE_FROM_ALL pipeline.cpp)

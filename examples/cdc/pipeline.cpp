@@ -21,7 +21,7 @@ using namespace facebook::velox::stateful;
 constexpr int kMessagesPerBatch = 1024;
 constexpr int kWaitMillis = 100;
 constexpr std::chrono::seconds kCheckpointInterval{5};
-/// The first part of a checkpoint. Those of the first release lack it.
+/// The first part of a checkpoint. Release 0.1 wrote none.
 constexpr std::string_view kCheckpointMark = "task";
 
 volatile std::sig_atomic_t stopRequested = 0;
@@ -87,7 +87,7 @@ std::string restore(StreamTask& task, const std::vector<std::string>& parts) {
       task.restore(parts[i]);
     }
   } else {
-    // The first release wrote the position, and a snapshot of each operator.
+    // Release 0.1 wrote the position, and a snapshot of each operator.
     if (parts.size() > 2) {
       task.restoreSnapshot("normalize", parts[1]);
     }

@@ -1,3 +1,1 @@
-if(TARGET rowkind_cdc_pipeline)
-  rowkind_add_cdc_example(rowkind_kafka_example librdkafka/rdkafka.h rdkafka)
-endif()
+rowkind_add_cdc_example(rowkind_kafka_example librdkafka/rdkafka.h rdkafka)

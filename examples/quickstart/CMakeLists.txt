@@ -6,8 +6,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(ROWKIND_SOURCE_DIR ../..)
   set(ROWKIND_VELOX PREBUILT) # Leave this out if your build has its own Velox.
   add_subdirectory(${ROWKIND_SOURCE_DIR} rowkind)
-elseif(NOT TARGET rowkind::velox)
-  return()
 endif()
 
 add_executable(totals totals.cpp)

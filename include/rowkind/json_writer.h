@@ -121,7 +121,8 @@ class JsonWriter {
          "LAG",
          "ROW_NUMBER",
          "RANK",
-         "DENSE_RANK"}));
+         "DENSE_RANK",
+         "WELFORD_M2"}));
   }
 
   static std::string json(AggregatePhase phase) {

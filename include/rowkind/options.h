@@ -16,6 +16,7 @@ using ColumnNames = std::vector<std::string>;
 
 /// kSum0 is Flink's $SUM0, which gives 0 where SUM gives null. kLag and the
 /// three behind it are for an over aggregate with an unbounded frame.
+/// kWelfordM2 is the sum of squared deviations from the mean, for variances.
 enum class AggregateFunction {
   kCount,
   kSum,
@@ -35,6 +36,7 @@ enum class AggregateFunction {
   kRowNumber,
   kRank,
   kDenseRank,
+  kWelfordM2,
 };
 
 /// The halves of an aggregate, before a shuffle and behind it.

@@ -65,6 +65,8 @@ struct CallSpec {
   std::optional<std::string> separator;
   /// SQL's IGNORE NULLS or ABSENT ON NULL, for ARRAY_AGG and the JSON calls.
   bool ignoreNulls{false};
+  /// SQL's FORMAT JSON: the strings that a JSON call gets are JSON already.
+  bool formatJson{false};
   /// The key and the value of JSON_OBJECTAGG, which has no `column`.
   ColumnNames columns;
   /// How many rows LAG looks back. The default is 1.
@@ -80,6 +82,7 @@ struct CallSpec {
         .add("filter", filter)
         .add("separator", separator)
         .addIfSet("ignore_nulls", ignoreNulls)
+        .addIfSet("format_json", formatJson)
         .addIfSet("columns", columns)
         .add("offset", offset)
         .add("default_column", defaultColumn);
@@ -123,7 +126,8 @@ class WindowSpec {
   std::map<std::string, int64_t> lengths_;
 };
 
-/// What every join takes, for its further condition.
+/// What every join takes, for its further condition. The field `condition`, an
+/// expression of a compiled plan, can be given only in a spec that is JSON.
 struct ConditionSpec {
   /// Names the join's further condition, for example as SQL. It is saved, and a
   /// restore is refused if it has changed.

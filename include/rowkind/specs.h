@@ -202,6 +202,14 @@ struct UpsertMaterializeSpec : StatefulSpec {
   }
 };
 
+/// Flink's DropUpdateBefore: drops each `-U`, which turns a stream with a
+/// unique key into upserts.
+struct DropUpdateBeforeSpec : OperatorSpec {
+  void write(detail::JsonWriter& json) const override {
+    start(json, "drop_update_before");
+  }
+};
+
 /// Reduces each batch to the shortest changelog with the same effect.
 struct CompactSpec : OperatorSpec {
   ColumnNames keyColumns;

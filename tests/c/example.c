@@ -1,4 +1,4 @@
-// The example of docs/c-api.md: upserts in, a full changelog out.
+// The example of docs/api.md: upserts in, a full changelog out.
 
 #include <rowkind/rowkind.h>
 #include <stdio.h>

@@ -50,6 +50,46 @@ TEST_F(SpecsTest, orderedCalls) {
       refuses([&] { build(spec); }, Status::kInvalidArgument, "filter"));
 }
 
+TEST_F(SpecsTest, callsThatCollect) {
+  GroupAggregateSpec spec;
+  spec.aggregates = {
+      {AggregateFunction::kSingleValue, "v", "only"},
+      {AggregateFunction::kCollect, "k", "counts"},
+      {AggregateFunction::kArrayAgg, "v", "list"},
+      {AggregateFunction::kJsonArrayAgg, "k", "array"},
+      {AggregateFunction::kJsonObjectAgg, std::nullopt, "object"}};
+  spec.aggregates.back().columns = {"k", "v"};
+  spec.aggregates.back().ignoreNulls = true;
+  EXPECT_EQ(
+      run(spec, {"+I a 7"}), Texts{R"(+I[7, {a=1}, [7], ["a"], {"a":7}])"});
+}
+
+TEST_F(SpecsTest, welfordM2) {
+  GroupAggregateSpec spec;
+  spec.miniBatch = true;
+  spec.aggregates = {{AggregateFunction::kWelfordM2, "v", "m2"}};
+  // The bits of the doubles 1 and 5, each of which is 2 from their mean.
+  auto doubles = batch(
+      {{"v", Numbers{0x3ff0'0000'0000'0000, 0x4014'0000'0000'0000}, "g"}});
+  Operator op(spec, {doubles.schema.get()});
+  op.push(record(std::move(doubles)));
+  EXPECT_EQ(drain(op), Texts{"+I[8.0]"});
+}
+
+TEST_F(SpecsTest, formatJson) {
+  GroupAggregateSpec spec;
+  spec.aggregates = {{AggregateFunction::kJsonArrayAgg, "k", "array"}};
+  EXPECT_EQ(run(spec, {"+I true 1"}), Texts{R"(+I[["true"]])"});
+  spec.aggregates[0].formatJson = true;
+  EXPECT_EQ(run(spec, {"+I true 1"}), Texts{"+I[[true]]"});
+}
+
+TEST_F(SpecsTest, dropUpdateBefore) {
+  EXPECT_EQ(
+      run(DropUpdateBeforeSpec(), {"+I a 1", "-U a 1", "+U a 2", "-D a 2"}),
+      (Texts{"+I[a, 1]", "+U[a, 2]", "-D[a, 2]"}));
+}
+
 JoinSpec joinOnKeys(JoinType type) {
   JoinSpec spec;
   spec.joinType = type;

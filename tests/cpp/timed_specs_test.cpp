@@ -1,5 +1,4 @@
-// The structs for the operators on time, and the newer calls, write each member
-// under the name that the JSON spec has for it.
+// Each member of the structs in timed_specs.h reaches its operator.
 #include "producer.h"
 
 namespace rowkind::test {
@@ -140,20 +139,6 @@ TEST_F(TimedSpecsTest, sortAndLimit) {
   EXPECT_EQ(
       runToEnd(sort, {rows}), (Texts{"+I[b, 01]", "+I[a, 01]", "+I[c, 02]"}));
   EXPECT_EQ(runToEnd(TopNSpec(), {rows}), Texts{"+I[c, 02]"});
-}
-
-TEST_F(TimedSpecsTest, callsThatCollect) {
-  GroupAggregateSpec spec;
-  spec.aggregates = {
-      {AggregateFunction::kSingleValue, "v", "only"},
-      {AggregateFunction::kCollect, "k", "counts"},
-      {AggregateFunction::kArrayAgg, "v", "list"},
-      {AggregateFunction::kJsonArrayAgg, "k", "array"},
-      {AggregateFunction::kJsonObjectAgg, std::nullopt, "object"}};
-  spec.aggregates.back().columns = {"k", "v"};
-  spec.aggregates.back().ignoreNulls = true;
-  EXPECT_EQ(
-      run(spec, {"+I a 7"}), Texts{R"(+I[7, {a=1}, [7], ["a"], {"a":7}])"});
 }
 
 } // namespace

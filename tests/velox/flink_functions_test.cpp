@@ -164,6 +164,21 @@ TEST(StreamTaskFlinkFunctions, takeFlinksPatternsOfDates) {
   EXPECT_EQ(drain(task), Lines{"+I 1970-01-02"});
 }
 
+TEST(StreamTaskFlinkFunctions, takeAUnitOfTimeAndTheBuildersZone) {
+  const auto type = fv::ROW({"placed"}, {fv::TIMESTAMP()});
+  const auto hour = Flink::call(
+      "EXTRACT",
+      "BIGINT",
+      {Flink::timeUnit("HOUR"), Flink::column("placed", "TIMESTAMP_LTZ(6)")});
+  auto task = taskOf(
+      Plan()
+          .input("in", type)
+          .flinkSettings({"Asia/Tokyo"})
+          .compute("hour", hour));
+  task.addInput("in", record(type, {"+I 0"}));
+  EXPECT_EQ(drain(task), Lines{"+I 0 9"});
+}
+
 TEST(StreamTaskFlinkFunctions, giveEachRowTheTimeAtWhichItCame) {
   const auto plan =
       pairs(Changelog::kAppend)

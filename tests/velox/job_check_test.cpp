@@ -52,6 +52,48 @@ TEST(JobCheckTest, refusesKeysThatAShuffleHasPutOutOfOrder) {
       [&] { const Job job(once); }, {"Table out", "upsert_materialize"});
 }
 
+TEST(JobCheckTest, aTaskLeavesToItsJobWhatOnlyOtherStagesShow) {
+  const auto expectOnlyInJob = [](const JobGraph& graph,
+                                  const std::string& stage,
+                                  const Lines& refusal) {
+    const Job job(graph);
+    const auto& plan = job.stage(stage).plan;
+    auto settings = job.taskSettings(stage, 0, 2);
+    EXPECT_NO_THROW(StreamTask(plan, settings));
+    settings.isInCheckedJob = false;
+    expectRefused([&] { StreamTask(plan, settings); }, refusal);
+  };
+
+  // An earlier stage shows that the leaf's key and the join's are the same.
+  const auto copied =
+      pairs(Changelog::kRetract, {"k"}).project({"k", "k AS copy"}).planNode();
+  JoinSpec spec;
+  spec.leftKeyColumns = spec.leftUniqueKey = {"k"};
+  spec.rightKeyColumns = {"j"};
+  const auto join =
+      Plan()
+          .input("later", copied->outputType(), Changelog::kRetract, {"copy"})
+          .apply("join", spec, others());
+  expectOnlyInJob(
+      {{{"copied", copied}, {"joined", join.planNode(), /*isSingle=*/true}},
+       {{"copied", "joined", "later", Partitioning::kSingle}}},
+      "joined",
+      {"left_unique_key (k)"});
+
+  // A later stage drops the column in which a retraction would differ.
+  const auto noisy =
+      pairs().compute("noise", FlinkExpr::call("RAND", "DOUBLE")).planNode();
+  const auto quiet =
+      Plan()
+          .input("later", noisy->outputType(), Changelog::kRetract)
+          .project({"k", "v"});
+  expectOnlyInJob(
+      {{{"noisy", noisy}, {"quiet", quiet.planNode()}},
+       {{"noisy", "quiet", "later", Partitioning::kForward}}},
+      "noisy",
+      {"RAND()", "not deterministic"});
+}
+
 TEST(JobCheckTest, refusesAWindowOnAnotherColumnThanTheSourcesTime) {
   const auto type = fv::ROW({"ts", "paid"}, {fv::BIGINT(), fv::BIGINT()});
   const auto jobOn = [&](const std::string& column) {

@@ -187,6 +187,25 @@ TEST(JobTest, aHostGoesOnAfterABadArgumentButNotAfterHalfARecord) {
       {"has state of node sum"});
 }
 
+TEST(JobTest, aHostNamesWhatItsSinkDidWrong) {
+  const Job job(sumInTwoStages());
+  std::function<void()> misbehave;
+  const auto expectCause = [&](JobHost& host, const std::string& cause) {
+    EXPECT_ANY_THROW(host.addInput("in", record(kv(), {"+I a 1"})));
+    expectRefused([&] { host.checkpoint(1); }, {"failed halfway", cause});
+  };
+  const auto sink = [&](const JobSink&, int32_t, const auto&) { misbehave(); };
+
+  JobHost called(job, sink);
+  misbehave = [&] { called.finish(); };
+  expectCause(called, "must not call its host");
+
+  struct Foreign {};
+  JobHost thrownAt(job, sink);
+  misbehave = [] { throw Foreign(); };
+  expectCause(thrownAt, "no std::exception");
+}
+
 TEST(JobTest, aTableThatHasEndedStaysSoAfterARestore) {
   const auto both = pairs().join("join", {"k"}, {"j"}, others()).planNode();
   const Job job(JobGraph{{{"join", both, true}}});

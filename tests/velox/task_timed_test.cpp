@@ -1,4 +1,4 @@
-// The operators on time, and the newer calls, in tasks and chains.
+// The operators on time, and two phases, in tasks and chains.
 #include "task_plans.h"
 
 namespace rowkind::velox::test {

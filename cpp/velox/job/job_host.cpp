@@ -9,6 +9,7 @@
 #include "errors.h"
 #include "job/job_restore.h"
 #include "job/table_columns.h"
+#include "runtime/chain.h"
 
 namespace rowkind::velox {
 namespace {
@@ -136,30 +137,20 @@ struct JobHost::State {
     }
   }
 
-  void checkUsable() const {
+  void checkUsable() {
+    chain.checkUsable();
     VELOX_USER_CHECK(
-        !failure,
-        "The job has failed halfway. Make a new host, and restore it from the "
-        "last checkpoint. The cause was: {}",
-        *failure);
-    VELOX_USER_CHECK(!isBusy, "A sink or a lookup must not call its host");
+        !chain.isInCall(), "A sink or a lookup must not call its host");
   }
 
   /// Runs what leaves the job half changed if it throws.
   template <typename Call>
   void orFail(const Call& call) {
     checkUsable();
-    isBusy = true;
-    try {
+    chain.guard([&] {
+      chain.setChanged();
       call();
-    } catch (const fv::VeloxException& error) {
-      failure = error.message();
-      throw;
-    } catch (const std::exception& error) {
-      failure = error.what();
-      throw;
-    }
-    isBusy = false;
+    });
   }
 
   /// The same, once the rows of Values nodes have had their turn.
@@ -285,8 +276,7 @@ struct JobHost::State {
   /// The id of the last checkpoint that was taken or restored.
   std::optional<int64_t> checkpointId;
   bool hasStarted{false};
-  bool isBusy{false};
-  std::optional<std::string> failure;
+  Chain chain;
 };
 
 JobHost::JobHost(Job job, Sink sink, const JobHostSettings& settings)

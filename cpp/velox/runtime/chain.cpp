@@ -33,8 +33,8 @@ void Chain::noteFailure() {
 
 void Chain::refuse(const std::string& cause) {
   VELOX_USER_FAIL(
-      "This task or chain has failed halfway. Make a new one, and restore it "
-      "from the last checkpoint. The cause was: {}",
+      "This host, task or chain has failed halfway. Make a new one, and "
+      "restore it from the last checkpoint. The cause was: {}",
       cause);
 }
 
