@@ -135,6 +135,39 @@ TEST(StreamTaskRestore, opensTheChunksOfVersion1) {
       {"version 3", "later release"});
 }
 
+// The sample is one key group of a savepoint that a Flink job stored with
+// format 1. There, c34 had one order, of weight 702, and had paid 824.04.
+TEST(StreamTaskRestore, opensASnapshotOfFormat1) {
+  const auto orders = fv::ROW(
+      {"customer", "whole", "weight"},
+      {fv::VARCHAR(), fv::BIGINT(), fv::INTEGER()});
+  auto task = taskOf(
+      Plan()
+          .input("in", orders, Changelog::kRetract)
+          .project(
+              {"customer", "cast(whole AS DECIMAL(24, 2)) AS paid", "weight"})
+          .aggregate(
+              "keyed",
+              {"customer"},
+              {{AggregateFunction::kCount, std::nullopt, "orders"},
+               {AggregateFunction::kSum, "weight", "weight"},
+               {AggregateFunction::kSum, "paid", "paid"},
+               {AggregateFunction::kMax, "paid", "largest"}})
+          .project(
+              {"customer",
+               "orders",
+               "weight",
+               "cast(paid AS VARCHAR) AS paid",
+               "cast(largest AS VARCHAR) AS largest"}));
+  const auto stored = sampleChunks("first_release", {"keyed"});
+  task.restoreSnapshot("keyed", stored.chunks.at("keyed")[0]);
+  task.finishRestore(1);
+  task.addInput("in", record(orders, {"+I c34 5 1"}));
+  EXPECT_EQ(
+      drain(task),
+      (Lines{"-U c34 1 702 824.04 824.04", "+U c34 2 703 829.04 824.04"}));
+}
+
 // The samples are checkpoint 7 of this plan, after `+I a 1` and `+I b 2` on the
 // left and `+I a 5` on the right. They also pin the digests of expressions.
 TEST(StreamTaskRestore, opensTheChunksOfVersion2) {

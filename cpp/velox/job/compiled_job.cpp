@@ -200,10 +200,7 @@ PlanRefusedError::PlanRefusedError(std::vector<PlanRefusal> refusals)
 Job readTranslatedJob(
     std::string_view json,
     const CompiledPlanSettings& settings) {
-  // The library has bounded the depth, and each level of an expression is two.
-  folly::json::serialization_opts options;
-  options.recursion_limit = 1'000;
-  const auto job = folly::parseJson(json, options);
+  const auto job = translated::parse(json);
   std::vector<PlanRefusal> refusals;
   for (const auto& refusal : job["refusals"]) {
     refusals.push_back(

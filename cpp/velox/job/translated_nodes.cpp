@@ -146,6 +146,13 @@ std::string describeOperator(const folly::dynamic& spec) {
 
 } // namespace
 
+folly::dynamic parse(std::string_view json) {
+  // The library has bounded the depth, and each level of an expression is two.
+  folly::json::serialization_opts options;
+  options.recursion_limit = 1'000;
+  return folly::parseJson(json, options);
+}
+
 fv::RowTypePtr typeOf(const folly::dynamic& columns) {
   SchemaNode row{"+s", ""};
   for (const auto& column : columns) {

@@ -10,6 +10,8 @@
 
 namespace rowkind::velox::translated {
 
+folly::dynamic parse(std::string_view json);
+
 /// These two take a list of columns.
 fv::RowTypePtr typeOf(const folly::dynamic& columns);
 TimestampPrecision precisionOf(const folly::dynamic& columns);

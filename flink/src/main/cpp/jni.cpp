@@ -1,8 +1,6 @@
 // The methods of rowkind.flink.Native.
 #include <rowkind/compiled_plan.h>
 
-#include <algorithm>
-
 #include "java.h"
 #include "subtask.h"
 
@@ -76,8 +74,8 @@ class JavaHost : public Receiver {
 };
 
 struct HostedSubtask {
-  HostedSubtask(std::string_view job, std::string_view settings)
-      : subtask(job, settings, [this](auto... arguments) {
+  HostedSubtask(std::string_view stage, std::string_view settings)
+      : subtask(stage, settings, [this](auto... arguments) {
           return host->callFunction(arguments...);
         }) {}
 
@@ -116,9 +114,9 @@ ROWKIND_JNI(jbyteArray, translate)
 }
 
 ROWKIND_JNI(void, check)
-(JNIEnv* env, jclass, jbyteArray job, jbyteArray settings) {
+(JNIEnv* env, jclass, jbyteArray job, jbyteArray functions) {
   guarded(env, [&] {
-    Subtask::check(fromJava(env, job), fromJava(env, settings));
+    Subtask::check(fromJava(env, job), fromJava(env, functions));
   });
 }
 
@@ -127,10 +125,10 @@ ROWKIND_JNI(jlong, heldBytes)(JNIEnv* env, jclass) {
 }
 
 ROWKIND_JNI(jlong, create)
-(JNIEnv* env, jclass, jbyteArray job, jbyteArray settings) {
+(JNIEnv* env, jclass, jbyteArray stage, jbyteArray settings) {
   return guarded(env, [&] {
     return reinterpret_cast<jlong>(
-        new HostedSubtask(fromJava(env, job), fromJava(env, settings)));
+        new HostedSubtask(fromJava(env, stage), fromJava(env, settings)));
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "job/translated_nodes.h"
 #include "row_writer.h"
 
 namespace rowkind::flink {
@@ -20,26 +21,26 @@ constexpr size_t kMaxBatchBytes = size_t{256} << 10;
 
 } // namespace
 
-Outlet::Outlet(
-    const velox::Job& job,
-    const velox::JobEdge& edge,
-    OutletSettings settings)
+Outlet::Outlet(const folly::dynamic& edge, OutletSettings settings)
     : settings_(settings),
       layout_(
           Layout::of(
-              velox::withoutRowKind(job.leafOf(edge).outputType()),
+              velox::translated::typeOf(edge["columns"]),
               std::nullopt)) {
-  if (edge.keyColumns.empty() || settings.numPartitions == 1) {
+  const auto* keys = edge["partitioning"].get_ptr("columns");
+  if (keys == nullptr || settings.numPartitions == 1) {
     return;
   }
   const auto type = fv::asRowType(layout_.type);
   std::vector<fv::column_index_t> channels;
-  channels.reserve(edge.keyColumns.size());
-  for (const auto& name : edge.keyColumns) {
-    channels.push_back(type->getChildIdx(name));
+  channels.reserve(keys->size());
+  for (const auto& name : *keys) {
+    channels.push_back(type->getChildIdx(name.getString()));
   }
   const velox::KeyGroupPartitionFunctionSpec spec(
-      type, std::move(channels), {settings.numKeyGroups, edge.precision});
+      type,
+      std::move(channels),
+      {settings.numKeyGroups, velox::translated::precisionOf(edge["columns"])});
   function_ = spec.create(settings.numPartitions, /*localExchange=*/false);
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <folly/Function.h>
-#include <rowkind/velox/job.h>
+#include <folly/dynamic.h>
+#include <rowkind/velox/changelog_row_vector.h>
+#include <velox/core/PlanNode.h>
 
 #include <memory>
 #include <string_view>
@@ -24,10 +26,8 @@ class Outlet {
   /// A batch starts with a key group of its receiver and its number of rows.
   using Send = folly::FunctionRef<void(std::string_view batch)>;
 
-  Outlet(
-      const velox::Job& job,
-      const velox::JobEdge& edge,
-      OutletSettings settings);
+  /// `edge` is as the library has translated it.
+  Outlet(const folly::dynamic& edge, OutletSettings settings);
 
   /// The rows of each partition keep their order.
   void send(const velox::ChangelogRowVector& rows, Send send);

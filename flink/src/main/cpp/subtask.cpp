@@ -3,9 +3,10 @@
 #include <folly/json.h>
 #include <velox/common/memory/Memory.h>
 
-#include <algorithm>
+#include <limits>
 
 #include "job/compiled_job.h"
+#include "job/translated_nodes.h"
 #include "row_reader.h"
 #include "row_writer.h"
 
@@ -51,90 +52,99 @@ functionOf(const folly::dynamic& json, size_t index, const JavaCall& call) {
   return {std::move(callback), json["deterministic"].asBool()};
 }
 
-velox::Job readJob(
-    std::string_view job,
-    const folly::dynamic& settings,
+velox::HostFunctions functionsOf(
+    const folly::dynamic& list,
     const JavaCall& call) {
-  velox::CompiledPlanSettings planSettings;
-  planSettings.maxParallelism = intOf(settings, "keyGroups");
-  const auto& functions = settings["functions"];
-  for (size_t i = 0; i < functions.size(); ++i) {
-    planSettings.functions[functions[i]["name"].asString()] =
-        functionOf(functions[i], i, call);
+  velox::HostFunctions functions;
+  for (size_t i = 0; i < list.size(); ++i) {
+    functions[list[i]["name"].asString()] = functionOf(list[i], i, call);
   }
-  return velox::readTranslatedJob(job, planSettings);
+  return functions;
 }
 
 velox::StreamTask makeTask(
-    const velox::Job& job,
+    const folly::dynamic& json,
     const folly::dynamic& settings,
+    const JavaCall& call,
     std::shared_ptr<fv::memory::MemoryPool> pool) {
-  const auto stage = settings["stage"].asString();
-  auto own = job.taskSettings(
-      stage, intOf(settings, "subtask"), intOf(settings, "parallelism"));
-  own.pool = std::move(pool);
-  own.spillDirectory = settings["spillDirectory"].asString();
-  own.maxOutputRows = kMaxOutputRows;
+  const std::vector<velox::JobLookup> noLookups;
+  velox::translated::NodeBuilder nodes(noLookups);
+  std::map<std::string, fv::core::PlanNodePtr> plans;
+  for (const auto& stage : json["stages"]) {
+    for (const auto& node : stage["nodes"]) {
+      plans[stage["id"].asString()] = nodes.add(node);
+    }
+  }
+  velox::StreamTaskSettings own{
+      intOf(settings, "subtask"),
+      intOf(settings, "parallelism"),
+      intOf(settings, "keyGroups"),
+      std::move(pool),
+      settings["spillDirectory"].asString(),
+      kMaxOutputRows};
+  own.functions = functionsOf(json["functions"], call);
   own.allowNonRestoredState = settings["allowsChanges"].asBool();
   own.allowNewStatefulNodes = own.allowNonRestoredState;
-  // Flink combines the watermarks of an input's channels.
-  for (const auto& input : settings["inputs"]) {
-    own.numChannels[input["leaf"].asString()] = 1;
+  own.isInCheckedJob = true;
+  for (const auto& edge : json["edges"]) {
+    own.upstreamPlans[edge["input"].asString()] =
+        plans.at(edge["from"].asString());
   }
-  return velox::StreamTask(job.stage(stage).plan, own);
+  // Flink combines the watermarks of an input's channels.
+  for (const auto& input : json["inputs"]) {
+    own.numChannels[input["id"].asString()] = 1;
+  }
+  return velox::StreamTask(plans.at(json["id"].asString()), own);
 }
 
-template <typename Item>
-const Item& byLeaf(const std::vector<Item>& items, const std::string& leaf) {
-  const auto found = std::find_if(items.begin(), items.end(), [&](auto& item) {
-    return item.leaf == leaf;
-  });
-  VELOX_CHECK(found != items.end(), "The job has no input {}", leaf);
-  return *found;
+std::optional<std::string_view> marksOf(const folly::dynamic& object) {
+  const auto* marks = object.get_ptr("marks");
+  return marks ? std::optional<std::string_view>(marks->getString())
+               : std::nullopt;
 }
 
 } // namespace
 
-Subtask::Subtask(std::string_view job, std::string_view settings, JavaCall call)
-    : Subtask(job, folly::parseJson(settings), std::move(call)) {}
+Subtask::Subtask(
+    std::string_view stage,
+    std::string_view settings,
+    const JavaCall& call)
+    : Subtask(
+          velox::translated::parse(stage),
+          folly::parseJson(settings),
+          call) {}
 
 Subtask::Subtask(
-    std::string_view job,
+    const folly::dynamic& stage,
     const folly::dynamic& settings,
-    JavaCall call)
+    const JavaCall& call)
     : stateBytes_(settings["stateBytes"].asInt()),
       root_(memory().addRootPool("", stateBytes_ + kWorkingBytes)),
       pool_(root_->addLeafChild("rows")),
-      job_(readJob(job, settings, call)),
-      task_(makeTask(job_, settings, root_)) {
-  for (const auto& input : settings["inputs"]) {
-    const auto leaf = input["leaf"].asString();
-    if (const auto* marks = input.get_ptr("marks")) {
-      const auto& type = byLeaf(job_.sources(), leaf).type;
-      inputs_.push_back({leaf, Layout::of(type, marks->getString())});
-    } else {
-      const auto& type = job_.leafOf(byLeaf(job_.edges(), leaf)).outputType();
-      inputs_.push_back(
-          {leaf, Layout::of(velox::withoutRowKind(type), std::nullopt)});
-    }
+      task_(makeTask(stage, settings, call, root_)) {
+  for (const auto& input : stage["inputs"]) {
+    const auto type = velox::translated::typeOf(input["columns"]);
+    inputs_.push_back(
+        {input["id"].asString(), Layout::of(type, marksOf(input))});
   }
   for (const auto& outlet : settings["outlets"]) {
     outlets_.emplace_back(
-        job_,
-        byLeaf(job_.edges(), outlet["leaf"].asString()),
+        stage["outlets"][outlets_.size()],
         OutletSettings{
             intOf(outlet, "keyGroups"),
             intOf(outlet, "partitions"),
             intOf(outlet, "maxBatchRows")});
   }
-  if (const auto* marks = settings.get_ptr("exitMarks")) {
-    exit_ = Layout::of(task_.outputType(), marks->getString());
+  if (const auto* exit = stage.get_ptr("exit")) {
+    exit_ = Layout::of(task_.outputType(), marksOf(*exit));
   }
 }
 
-void Subtask::check(std::string_view job, std::string_view settings) {
+void Subtask::check(std::string_view job, std::string_view functions) {
   memory();
-  const auto whole = readJob(job, folly::parseJson(settings), {});
+  velox::CompiledPlanSettings settings;
+  settings.functions = functionsOf(folly::parseJson(functions), {});
+  const auto whole = velox::readTranslatedJob(job, settings);
   for (const auto& stage : whole.stages()) {
     const velox::StreamTask task(
         stage.plan, whole.taskSettings(stage.id, 0, whole.maxParallelism()));

@@ -1,7 +1,7 @@
 /// One subtask of a native stage, on Flink's binary rows.
 #pragma once
 
-#include <rowkind/velox/job.h>
+#include <rowkind/velox/stream_task.h>
 
 #include <functional>
 #include <memory>
@@ -37,11 +37,15 @@ using JavaCall = std::function<fv::BufferPtr(
 
 class Subtask {
  public:
-  /// `job` is the library's JSON, and `settings` that of TaskSettings.java.
-  Subtask(std::string_view job, std::string_view settings, JavaCall call);
+  /// `stage` is the JSON of StageGraph.java, and `settings` that of
+  /// TaskSettings.java.
+  Subtask(
+      std::string_view stage,
+      std::string_view settings,
+      const JavaCall& call);
 
-  /// Refuses a job that a task manager would refuse.
-  static void check(std::string_view job, std::string_view settings);
+  /// Refuses a translated job of which a task manager would refuse a stage.
+  static void check(std::string_view job, std::string_view functions);
 
   /// What all subtasks of the process hold.
   static int64_t heldBytes();
@@ -77,7 +81,10 @@ class Subtask {
     Layout layout;
   };
 
-  Subtask(std::string_view job, const folly::dynamic& settings, JavaCall call);
+  Subtask(
+      const folly::dynamic& stage,
+      const folly::dynamic& settings,
+      const JavaCall& call);
 
   void emit(const velox::ChangelogRowVector& rows, Receiver& receiver);
   void keepToBudget();
@@ -85,7 +92,6 @@ class Subtask {
   int64_t stateBytes_;
   std::shared_ptr<fv::memory::MemoryPool> root_;
   std::shared_ptr<fv::memory::MemoryPool> pool_;
-  velox::Job job_;
   velox::StreamTask task_;
   std::vector<Input> inputs_;
   std::vector<Outlet> outlets_;

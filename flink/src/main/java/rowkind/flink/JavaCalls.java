@@ -1,11 +1,13 @@
 package rowkind.flink;
 
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.stream.Stream;
+import java.util.Set;
+import java.util.stream.Collectors;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
@@ -14,12 +16,15 @@ import org.apache.flink.table.functions.FunctionKind;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Finds a plan's calls of Java scalar functions, and makes each a function of the host. The types
  * and the literals of a call choose its Java method, so each such signature gets a name of its own.
  */
 final class JavaCalls {
+  private static final Logger LOG = LoggerFactory.getLogger(JavaCalls.class);
   private static final List<String> NAME_FIELDS = List.of("catalogName", "systemName", "class");
 
   private final PlannerInternals internals;
@@ -36,15 +41,34 @@ final class JavaCalls {
   }
 
   /** The calls within a part of the translated job. */
-  Stream<Call> within(JsonNode part) {
-    List<String> names = part.findValuesAsText("systemName");
-    return calls.values().stream().filter(call -> names.contains(call.name));
+  List<Call> within(JsonNode part) {
+    Set<String> names = new HashSet<>(part.findValuesAsText("systemName"));
+    return calls.values().stream().filter(it -> names.contains(it.name)).collect(Collectors.toList());
+  }
+
+  /** For a native task, which calls each by its place in this list. */
+  static ArrayNode describe(List<Call> calls) {
+    ArrayNode functions = Json.object().arrayNode();
+    for (Call call : calls) {
+      functions
+          .addObject()
+          .put("name", call.name)
+          .put("deterministic", call.isDeterministic)
+          .put("arguments", RowBatch.marksOf(call.arguments))
+          .put("result", RowBatch.marksOf(call.result));
+    }
+    return functions;
   }
 
   private void visit(JsonNode json) {
     json.forEach(this::visit);
     if (json.path("kind").asText().equals("CALL") && NAME_FIELDS.stream().anyMatch(json::has)) {
-      rename((ObjectNode) json);
+      try {
+        rename((ObjectNode) json);
+      } catch (RuntimeException e) {
+        // The library does not know the name, and leaves the node on Flink.
+        LOG.debug("This call is none of a scalar function that can be run alone: {}", json, e);
+      }
     }
   }
 
@@ -107,7 +131,7 @@ final class JavaCalls {
 
     JavaFunction generate() {
       return new JavaFunction(
-          name, internals.operatorFor(expression, arguments, result), arguments, result);
+          internals.operatorFor(expression, arguments, result), arguments, result);
     }
   }
 }

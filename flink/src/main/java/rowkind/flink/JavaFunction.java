@@ -20,15 +20,11 @@ import org.apache.flink.table.types.logical.RowType;
 final class JavaFunction implements Serializable {
   private static final long serialVersionUID = 1L;
 
-  final String name;
-
   private final StreamOperatorFactory<RowData> factory;
   private final RowType arguments;
   private final RowType result;
 
-  JavaFunction(
-      String name, StreamOperatorFactory<RowData> factory, RowType arguments, RowType result) {
-    this.name = name;
+  JavaFunction(StreamOperatorFactory<RowData> factory, RowType arguments, RowType result) {
     this.factory = factory;
     this.arguments = arguments;
     this.result = result;

@@ -46,12 +46,12 @@ final class Native {
   static native byte[] translate(byte[] plan, byte[] settings);
 
   /** Refuses a job that {@link #create} would refuse. */
-  static native void check(byte[] job, byte[] settings);
+  static native void check(byte[] job, byte[] functions);
 
   /** The state and the rows that all tasks of this process hold. */
   static native long heldBytes();
 
-  static native long create(byte[] job, byte[] settings);
+  static native long create(byte[] stage, byte[] settings);
 
   static native void destroy(long task);
 

@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
@@ -69,8 +68,7 @@ final class Placement {
       refusal = String.join("; ", json.get("refusals").findValuesAsText("reason"));
       if (refusal.isEmpty()) {
         if (!json.get("stages").isEmpty()) {
-          int keyGroups = KeyGroupRangeAssignment.DEFAULT_LOWER_BOUND_MAX_PARALLELISM;
-          Native.check(translated, Json.write(jobSettings().put("keyGroups", keyGroups)));
+          Native.check(translated, Json.write(JavaCalls.describe(calls.within(json))));
         }
         return json;
       }
@@ -143,21 +141,6 @@ final class Placement {
     }
     boolean replaces = mode.contains(RowKind.UPDATE_AFTER) && !mode.contains(RowKind.UPDATE_BEFORE);
     return replaces || Series.deletesByKey(mode) ? "upsert" : "retract";
-  }
-
-  /** The settings of a native task that all stages share. */
-  ObjectNode jobSettings() {
-    ObjectNode settings = Json.object();
-    ArrayNode functions = settings.putArray("functions");
-    for (JavaCalls.Call call : calls.all()) {
-      functions
-          .addObject()
-          .put("name", call.name)
-          .put("deterministic", call.isDeterministic)
-          .put("arguments", RowBatch.marksOf(call.arguments))
-          .put("result", RowBatch.marksOf(call.result));
-    }
-    return settings;
   }
 
   /** The ids of the nodes with state, within a stage or the whole job. */

@@ -3,8 +3,10 @@ package rowkind.flink;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.StreamSupport;
 import org.apache.flink.api.common.ExecutionConfig;
@@ -15,6 +17,8 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.core.memory.ManagedMemoryUseCase;
 import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 import org.apache.flink.streaming.api.transformations.MultipleInputTransformation;
 import org.apache.flink.streaming.api.transformations.OneInputTransformation;
 import org.apache.flink.streaming.api.transformations.PartitionTransformation;
@@ -34,7 +38,6 @@ final class StageGraph {
   private final Placement placement;
   private final ReadableConfig config;
   private final JsonNode job;
-  private final byte[] jobBytes;
   private final Map<String, Transformation<RowData>> stages = new HashMap<>();
 
   StageGraph(FlinkPlan plan, Placement placement, ReadableConfig config) {
@@ -42,7 +45,6 @@ final class StageGraph {
     this.placement = placement;
     this.config = config;
     job = placement.job;
-    jobBytes = Json.write(job);
   }
 
   /** Flink translates from its sinks backwards, and so asks for each stage when it reaches it. */
@@ -60,7 +62,7 @@ final class StageGraph {
 
   private Transformation<RowData> stage(String id) {
     if (!stages.containsKey(id)) {
-      stages.put(id, build(where("stages", "id", id).get(0)));
+      stages.put(id, build(where(job, "stages", "id", id).get(0)));
     }
     return stages.get(id);
   }
@@ -68,13 +70,13 @@ final class StageGraph {
   private Transformation<RowData> build(JsonNode stage) {
     String id = text(stage, "id");
     List<Feed> feeds = new ArrayList<>();
-    where("sources", "stage", id).forEach(entry -> feeds.add(fromFlink(entry)));
-    where("edges", "to", id).forEach(edge -> feeds.add(fromStage(edge)));
+    where(job, "sources", "stage", id).forEach(entry -> feeds.add(fromFlink(entry)));
+    where(job, "edges", "to", id).forEach(edge -> feeds.add(fromStage(edge)));
     boolean isSingle = stage.get("single").asBoolean();
     int parallelism = isSingle ? 1 : parallelismOf(feeds);
 
     StageSpec spec = specOf(stage, feeds);
-    Transformation<RowData> made = operator(spec, feeds, parallelism);
+    Transformation<RowData> made = operator("rowkind[" + id + "]", spec, feeds, parallelism);
     if (isSingle) {
       made.setMaxParallelism(1);
     }
@@ -88,13 +90,16 @@ final class StageGraph {
   }
 
   private StageSpec specOf(JsonNode stage, List<Feed> feeds) {
-    StageSpec spec = new StageSpec(text(stage, "id"), jobBytes, placement.jobSettings());
+    String id = text(stage, "id");
+    StageSpec spec = new StageSpec();
     feeds.forEach(feed -> spec.inputs.add(feed.input));
-    where("edges", "from", spec.id).forEach(edge -> spec.outlets.add(text(edge, "input")));
-    for (JsonNode exit : where("sinks", "from", spec.id)) {
+    where(job, "edges", "from", id).forEach(edge -> spec.outlets.add(text(edge, "input")));
+    for (JsonNode exit : where(job, "sinks", "from", id)) {
       spec.exit = rowsOf(flinkNode(exit).inputs.get(exit.get("flink_input").asInt()));
     }
-    placement.calls.within(stage).forEach(call -> spec.functions.add(call.generate()));
+    List<JavaCalls.Call> calls = placement.calls.within(stage);
+    calls.forEach(call -> spec.functions.add(call.generate()));
+    spec.json = Json.write(jsonOf(stage, spec).set("functions", JavaCalls.describe(calls)));
     spec.statefulNodes.addAll(Placement.statefulNodes(stage));
     // A stage that stores nothing is free to change, so it stores the placement only if it must.
     if (!spec.statefulNodes.isEmpty() || Placement.statefulNodes(job).isEmpty()) {
@@ -104,8 +109,40 @@ final class StageGraph {
     return spec;
   }
 
-  private Transformation<RowData> operator(StageSpec spec, List<Feed> feeds, int parallelism) {
-    String name = "rowkind[" + spec.id + "]";
+  private ObjectNode jsonOf(JsonNode stage, StageSpec spec) {
+    String id = text(stage, "id");
+    ObjectNode json = Json.object().put("id", id);
+    json.putArray("stages");
+    json.putArray("edges");
+    addWithSenders(id, json, new HashSet<>());
+    ArrayNode inputs = json.putArray("inputs");
+    for (StageSpec.Input input : spec.inputs) {
+      ObjectNode leaf = inputs.addObject().put("id", input.leaf);
+      leaf.set("columns", where(stage, "nodes", "id", input.leaf).get(0).get("columns"));
+      if (input.takesRows()) {
+        leaf.put("marks", input.marks());
+      }
+    }
+    json.putArray("outlets").addAll(where(job, "edges", "from", id));
+    if (spec.exit != null) {
+      json.putObject("exit").put("marks", RowBatch.marksOf(spec.exit));
+    }
+    return json;
+  }
+
+  /** A restore refuses state whose rows were filtered or computed otherwise on their way. */
+  private void addWithSenders(String id, ObjectNode json, Set<String> added) {
+    if (added.add(id)) {
+      for (JsonNode edge : where(job, "edges", "to", id)) {
+        json.withArray("edges").add(edge);
+        addWithSenders(text(edge, "from"), json, added);
+      }
+      json.withArray("stages").addAll(where(job, "stages", "id", id));
+    }
+  }
+
+  private Transformation<RowData> operator(
+      String name, StageSpec spec, List<Feed> feeds, int parallelism) {
     StageOperator.Factory factory = new StageOperator.Factory(spec);
     TypeInformation<RowData> rows = InternalTypeInfo.of(spec.exit == null ? RowType.of() : spec.exit);
     if (feeds.size() == 1) {
@@ -176,8 +213,8 @@ final class StageGraph {
     return plan.node(part.get("flink_node").asInt());
   }
 
-  private List<JsonNode> where(String list, String field, String value) {
-    List<JsonNode> found = items(job.get(list));
+  private static List<JsonNode> where(JsonNode object, String list, String field, String value) {
+    List<JsonNode> found = items(object.get(list));
     found.removeIf(item -> !text(item, field).equals(value));
     return found;
   }

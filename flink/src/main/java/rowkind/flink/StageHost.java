@@ -1,9 +1,7 @@
 package rowkind.flink;
 
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import org.apache.flink.streaming.api.operators.Output;
 import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
 import org.apache.flink.streaming.api.watermark.Watermark;
@@ -19,29 +17,24 @@ final class StageHost implements Native.Host {
   private final Output<StreamRecord<RowData>> output;
   private final List<OutputTag<byte[]>> tags = new ArrayList<>();
   private final StreamRecord<RowData> record = new StreamRecord<>(null);
-
-  /** By their places among all functions of the job. */
-  private final Map<Integer, JavaFunction.Instance> functions = new HashMap<>();
+  private final List<JavaFunction.Instance> functions = new ArrayList<>();
 
   StageHost(StageSpec spec, StreamOperatorParameters<RowData> parameters) {
     this.spec = spec;
     output = parameters.getOutput();
     spec.outlets.forEach(leaf -> tags.add(StageSpec.tagOf(leaf)));
-    List<String> names = Json.read(spec.jobSettings).get("functions").findValuesAsText("name");
-    for (JavaFunction function : spec.functions) {
-      functions.put(names.indexOf(function.name), function.new Instance(parameters));
-    }
+    spec.functions.forEach(function -> functions.add(function.new Instance(parameters)));
   }
 
   void open() throws Exception {
-    for (JavaFunction.Instance function : functions.values()) {
+    for (JavaFunction.Instance function : functions) {
       function.open();
     }
   }
 
   void close() throws Exception {
     List<AutoCloseable> all = new ArrayList<>();
-    functions.values().forEach(function -> all.add(function::close));
+    functions.forEach(function -> all.add(function::close));
     IOUtils.closeAll(all);
   }
 

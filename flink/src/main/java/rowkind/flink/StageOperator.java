@@ -54,6 +54,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   private int gatheredRows;
   private long time;
   private long ticks;
+  private boolean isFinished;
 
   private StageOperator(StageSpec spec, StreamOperatorParameters<RowData> parameters) {
     super(parameters, spec.inputs.size());
@@ -70,7 +71,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
     NativeLibrary.load();
     long share = reserveMemory();
     long stateBytes = Math.max(share - OVERHEAD_BYTES, share / 2);
-    task = Native.create(spec.job, Json.write(TaskSettings.of(spec, flinkTask, config, stateBytes)));
+    task = Native.create(spec.json, Json.write(TaskSettings.of(spec, flinkTask, config, stateBytes)));
     Environment environment = flinkTask.getEnvironment();
     TaskInfo info = environment.getTaskInfo();
     KeyGroupRange keyGroups =
@@ -122,9 +123,9 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   /** Gives the task the time and all gathered rows, and emits what comes of them. */
   private void run() throws Exception {
     long start = System.nanoTime();
-    // The clock may be set back.
+    // The clock may be set back. And a checkpoint may follow the end, when no timer must fire.
     long now = processingTimeService.getCurrentProcessingTime();
-    if (now > time) {
+    if (now > time && !isFinished) {
       time = now;
       Native.setTime(task, time);
     }
@@ -171,6 +172,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   @Override
   public void finish() throws Exception {
     run();
+    isFinished = true;
     nodeMetrics.update(task);
   }
 

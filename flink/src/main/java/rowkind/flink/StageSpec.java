@@ -5,7 +5,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.stream.Collectors;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
-import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.OutputTag;
 
@@ -13,12 +12,8 @@ import org.apache.flink.util.OutputTag;
 final class StageSpec implements Serializable {
   private static final long serialVersionUID = 1L;
 
-  final String id;
-
-  /** The library's JSON of all stages, and the settings that they share. */
-  final byte[] job;
-
-  final byte[] jobSettings;
+  /** For the native task: the stage's nodes, and how its rows come and go. */
+  byte[] json;
 
   final ArrayList<Input> inputs = new ArrayList<>();
 
@@ -36,12 +31,6 @@ final class StageSpec implements Serializable {
 
   /** Whether a restore may drop state, and start nodes empty. */
   boolean allowsChanges;
-
-  StageSpec(String id, byte[] job, JsonNode jobSettings) {
-    this.id = id;
-    this.job = job;
-    this.jobSettings = Json.write(jobSettings);
-  }
 
   /** Rows for Flink are a stage's main output, and each edge is a side output. */
   static OutputTag<byte[]> tagOf(String outlet) {

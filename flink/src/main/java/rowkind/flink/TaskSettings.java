@@ -19,8 +19,7 @@ final class TaskSettings {
     TaskInfo info = environment.getTaskInfo();
     File[] directories = environment.getIOManager().getSpillingDirectories();
     ObjectNode settings =
-        Json.read(spec.jobSettings)
-            .put("stage", spec.id)
+        Json.object()
             .put("subtask", info.getIndexOfThisSubtask())
             .put("parallelism", info.getNumberOfParallelSubtasks())
             .put("keyGroups", info.getMaxNumberOfParallelSubtasks())
@@ -29,18 +28,8 @@ final class TaskSettings {
             .put(
                 "spillDirectory",
                 directories[info.getIndexOfThisSubtask() % directories.length].getPath());
-    ArrayNode inputs = settings.putArray("inputs");
-    for (StageSpec.Input input : spec.inputs) {
-      ObjectNode json = inputs.addObject().put("leaf", input.leaf);
-      if (input.takesRows()) {
-        json.put("marks", input.marks());
-      }
-    }
     ArrayNode outlets = settings.putArray("outlets");
     spec.outlets.forEach(leaf -> outlets.add(outlet(leaf, task, config)));
-    if (spec.exit != null) {
-      settings.put("exitMarks", RowBatch.marksOf(spec.exit));
-    }
     return settings;
   }
 
@@ -61,7 +50,6 @@ final class TaskSettings {
       }
     }
     return Json.object()
-        .put("leaf", leaf)
         .put("keyGroups", keyGroups)
         .put("partitions", isUnaligned ? keyGroups : receivers)
         .put("maxBatchRows", isUnaligned ? BatchSize.UNALIGNED_RECORD_ROWS : BatchSize.MAX_ROWS);
