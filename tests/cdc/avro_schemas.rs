@@ -214,3 +214,19 @@ fn a_readers_aliases_hold_in_change_events_and_keys() {
     decoder.push(&message(2, b"\x04"), b"").unwrap();
     assert_eq!(rows(&mut decoder, &[]), ["-D 2 null"]);
 }
+
+#[test]
+fn a_readers_logical_type_is_only_for_a_fixed_of_its_size() {
+    let row = |fixed| record("Row", &[("a", fixed)]);
+    let writer = row(json!({"type": "fixed", "name": "F", "size": 4}));
+    for (logical, size) in [("duration", 12), ("uuid", 16)] {
+        let reader =
+            row(json!({"type": "fixed", "name": "F", "size": size, "logicalType": logical}));
+        let [with, without] = [Some(reader), None].map(|reader| {
+            let mut decoder = rows_of(&[("a", Utf8)], &writer, reader);
+            let pushed = decoder.push(b"", &message(1, b"abcd"));
+            pushed.map(|_| rows(&mut decoder, &[])).map_err(|error| error.to_string())
+        });
+        assert_eq!(with, without, "{logical}");
+    }
+}

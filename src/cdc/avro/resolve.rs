@@ -143,8 +143,11 @@ fn counterpart(types: &AvroTypes, written: &AvroType, reader: TypeId) -> Option<
     if matches!(written.shape, AvroShape::Union(_)) {
         return Some(reader);
     }
-    let layout = discriminant(&written.shape);
-    let alike = || types.choices(&types[reader]).filter(|it| discriminant(&it.shape) == layout);
+    let is_alike = |read: &&AvroType| match (&written.shape, &read.shape) {
+        (AvroShape::Fixed(written), AvroShape::Fixed(read)) => written == read,
+        (written, read) => discriminant(written) == discriminant(read),
+    };
+    let alike = || types.choices(&types[reader]).filter(is_alike);
     let named = alike().find(|it| written.names.first().is_some_and(|own| it.names.contains(own)));
     named.or_else(|| alike().next().filter(|_| alike().count() == 1)).map(|it| it.id)
 }
