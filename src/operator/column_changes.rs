@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use arrow_schema::{FieldRef, Schema};
 use serde_json::Value;
 
-use super::saved_schema::SavedSchema;
+use super::saved_schema::{SavedSchema, quoted};
 use crate::error::{Error, Result};
 use crate::state::{Table, widens};
 
 /// How the name of a spec's field ends if its values are names of input columns.
-const COLUMN_FIELDS: [&str; 5] = ["column", "columns", "filter", "_key", "_time"];
+const COLUMN_FIELDS: [&str; 6] = ["column", "columns", "filter", "_key", "_time", "_window_end"];
 
 /// The new name of each renamed column of one input.
 pub(super) type NewNames = HashMap<String, String>;
@@ -61,7 +61,12 @@ impl ColumnChanges {
             let cause = format!("cannot rename the column '{old}' to '{new}', because {cause}");
             return Err(Error::invalid_data(cause).with_detail("column", old));
         }
-        saved.iter_mut().for_each(|(name, _)| rename_one(name, &names));
+        for (name, _) in saved {
+            match name.starts_with('$') && !names.contains_key(name) {
+                true => rename_arguments(name, &names),
+                false => rename_one(name, &names),
+            }
+        }
         Ok(names)
     }
 
@@ -116,6 +121,17 @@ fn lacking_in<'a>(schema: &'a Schema, other: &Schema, table: &Table) -> Vec<Plac
 fn rename_one(name: &mut String, names: &NewNames) {
     if let Some(new) = names.get(name) {
         name.clone_from(new);
+    }
+}
+
+/// A column between the phases of an aggregate is named after its call, as `$SUM(v)#0` is.
+fn rename_arguments(call: &mut String, names: &NewNames) {
+    for (old, new) in names {
+        let (old, new) = (quoted(old), quoted(new));
+        for (before, after) in [('(', ')'), ('(', ','), (' ', ')')] {
+            *call =
+                call.replace(&format!("{before}{old}{after}"), &format!("{before}{new}{after}"));
+        }
     }
 }
 

@@ -136,3 +136,11 @@ mod tests {
         assert!(read(vec![("c".into(), "list<".repeat(100))], &Schema::empty()).is_err());
     }
 }
+
+/// A column's name, in backquotes unless it is a plain word.
+pub(super) fn quoted(name: &str) -> String {
+    match !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        true => name.into(),
+        false => format!("`{}`", name.replace('`', "``")),
+    }
+}

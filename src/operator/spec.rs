@@ -22,7 +22,7 @@ use crate::key::check_max_parallelism;
 
 /// The fields of one operator's spec, beside those that all have. A snapshot holds the fields that
 /// serialize, which must be enough to build the operator again, and is restored only where they are
-/// equal or may change.
+/// equal or may change. A field serializes always or never: a restore ignores one that the present spec omits.
 pub(super) trait Spec: DeserializeOwned + Serialize {
     /// The number of inputs.
     const INPUTS: usize = 1;

@@ -5,7 +5,7 @@ use rowkind::operator::{Checkpoint, Operator};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{counter, feed, operator, with};
+use crate::harness::{counter, feed, operator, pull_changes, with};
 use crate::support::{assert_refused, chunks, columns, drain, normalize, restore, rows};
 
 fn with_ttl(ttl: Option<i64>) -> Operator {
@@ -96,6 +96,30 @@ fn write_times_survive_a_restore_and_what_had_expired_stays_so() {
             "{ttl:?} {time}"
         );
     }
+}
+
+#[test]
+fn what_had_expired_in_a_temporal_join_stays_so_without_a_ttl() {
+    let join = |ttl: Option<i64>| {
+        let spec = json!({"operator": "temporal_join", "left_key_columns": ["k"], "right_key_columns": ["k"],
+            "left_time": "v", "right_time": "v", "state_ttl_ms": ttl});
+        operator(&spec, &[columns(), columns()])
+    };
+    let mut source = join(Some(100));
+    for (time, keys) in [(0, 0..9_000), (100, 9_000..10_000)] {
+        source.set_time(time).unwrap();
+        drain(&mut source, 1, &rows(Insert, keys.map(|key| (key, 1)), 1));
+    }
+    let mut chain = chunks(source.checkpoint(1, 0).unwrap());
+    source.confirm(1).unwrap();
+    source.set_time(200).unwrap();
+    chain.extend(chunks(source.checkpoint(2, Checkpoint::DELTA).unwrap()));
+
+    let mut target = join(None);
+    restore(&mut target, &chain).unwrap();
+    drain(&mut target, 0, &rows(Insert, (0..10_000).map(|key| (key, 2)), 1));
+    (0..2).for_each(|input| target.finish(input).unwrap());
+    assert_eq!(pull_changes(&mut target).len(), 1_000);
 }
 
 #[test]

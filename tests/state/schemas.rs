@@ -5,7 +5,10 @@ use rowkind::Result;
 use rowkind::operator::Operator;
 use serde_json::{Value, json};
 
-use crate::harness::{counter, operator, pull_changes, schema, show, stateful_specs, with};
+use crate::harness::{
+    change, counter, feed, operator, pull_changes, pull_records, record, schema, show,
+    stateful_specs, with,
+};
 use crate::support::{assert_refused, normalize, say};
 
 /// An operator of `spec` on `columns`, restored from one of `old_spec` that was given `history`.
@@ -16,7 +19,7 @@ fn changed(
     spec: &Value,
     columns: &str,
 ) -> Result<Operator> {
-    let inputs = if spec["operator"] == "join" { 2 } else { 1 };
+    let inputs = if spec.get("left_key_columns").is_some() { 2 } else { 1 };
     let mut old = operator(old_spec, &vec![schema(old_columns); inputs]);
     say(&mut old, 0, &schema(old_columns), history);
     let mut new = operator(spec, &vec![schema(columns); inputs]);
@@ -154,6 +157,42 @@ fn a_rename_reaches_the_columns_that_the_spec_names() {
         assert_eq!(say(&mut restored, 0, &schema("id int, w int"), "-D 1 7"), expected);
         assert_eq!(counter(&restored, "unmatched_retractions"), 0);
     }
+}
+
+#[test]
+fn a_rename_reaches_the_ends_of_windows_in_a_join() {
+    let spec = |end: &str| {
+        json!({"operator": "window_join", "join_type": "LEFT", "left_key_columns": ["k"],
+            "right_key_columns": ["k"], "left_window_end": end, "right_window_end": end})
+    };
+    let new = with(&spec("stop"), "renamed_columns", json!({"e": "stop"}));
+    let mut join =
+        changed(&spec("e"), "k int, e bigint", "+I 1 10", &new, "k int, stop bigint").unwrap();
+    (0..2).for_each(|input| join.finish(input).unwrap());
+    assert_eq!(Vec::from_iter(pull_changes(&mut join).iter().map(show)), ["+I 1 10 null null"]);
+}
+
+#[test]
+fn a_rename_reaches_the_partial_rows_of_a_global_aggregate() {
+    let phases = |v: &str, f: &str, renamed: Value| {
+        let spec = json!({"operator": "group_aggregate", "key_columns": ["k"], "renamed_columns": renamed,
+            "aggregates": [{"function": "SUM", "column": v, "filter": f},
+                {"function": "MAX", "column": v}, {"function": "COUNT", "column": "vv"}]});
+        let input = schema(&format!("k int, {v} int, {f} Boolean, vv int"));
+        let local = operator(&with(&spec, "phase", "local"), std::slice::from_ref(&input));
+        let global = operator(&with(&spec, "phase", "global"), &[local.output_schema().clone()]);
+        (input, local, global)
+    };
+    let through = |(input, local, global): &mut (_, Operator, Operator), row: &str| {
+        local.push(0, &record(input, &[change(row)])).unwrap();
+        let changes = pull_records(local).into_iter().flat_map(|it| feed(global, 0, &it));
+        Vec::from_iter(changes.map(|it| show(&it)))
+    };
+    let mut old = phases("v", "f", json!({}));
+    through(&mut old, "+I 1 7 true 0");
+    let mut new = phases("w-1", "g", json!({"v": "w-1", "f": "g"}));
+    new.2.restore(0, 127, &old.2.snapshot(0, 127).unwrap()).unwrap();
+    assert_eq!(through(&mut new, "+I 1 5 true 0"), ["-U 1 7 7 1", "+U 1 12 7 2"]);
 }
 
 #[test]

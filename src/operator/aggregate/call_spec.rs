@@ -11,6 +11,7 @@ use crate::changelog::ROW_KIND_COLUMN;
 use crate::column::{logical_name, value_type};
 use crate::error::{Error, Result};
 use crate::operator::keyed::Plan;
+use crate::operator::saved_schema::quoted;
 use crate::state::group::Operand;
 use crate::state::{Order, SkippedNulls, is_ordered};
 
@@ -246,13 +247,5 @@ impl CallSpec {
         let function = serde_json::json!(self.function);
         let cause = format!("{function} takes {wanted}, not {}", logical_name(field.data_type()));
         Error::invalid_argument(cause).in_column(field.name())
-    }
-}
-
-/// A column's name, in backquotes unless it is a plain word.
-pub(super) fn quoted(name: &str) -> String {
-    match !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
-        true => name.into(),
-        false => format!("`{}`", name.replace('`', "``")),
     }
 }

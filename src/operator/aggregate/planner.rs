@@ -8,7 +8,7 @@ use arrow_schema::DataType;
 
 use super::accumulator::Accumulator;
 use super::best::Best;
-use super::call_spec::{CallSpec, Function, quoted};
+use super::call_spec::{CallSpec, Function};
 use super::calls::{Call, Calls};
 use super::collections;
 use super::counted::{Counted, Current, Extreme};
@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::operator::description::Origin;
 use crate::operator::keyed::Plan;
 use crate::operator::output::Source;
+use crate::operator::saved_schema::quoted;
 use crate::state::group::{Bag, DistinctValues, GroupFormat, Operand};
 use crate::state::{Order, Value};
 

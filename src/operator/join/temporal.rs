@@ -52,7 +52,6 @@ pub(in crate::operator) struct TemporalJoinSpec {
     drop_late_rows: bool,
     #[serde(default = "on", skip_serializing)]
     drop_update_before: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     state_ttl_ms: Option<i64>,
 }
 
