@@ -1,9 +1,19 @@
 //! The proleptic Gregorian calendar of `java.time`, over more years than jiff has.
 
+use arrow_schema::TimeUnit;
 use jiff::{Span, civil};
 
 pub const SECONDS_PER_DAY: i64 = 86_400;
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+pub fn per_second(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => NANOS_PER_SECOND,
+    }
+}
 
 /// A day of the calendar.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 //! and plain rows, in JSON or in Avro.
 //!
 //! A decoder has three parts. The reader of an encoding (`json`, `avro`) scans a message once,
-//! checks its syntax and notes each column's value. The rules of an `envelope` say which rows the
+//! checks its syntax and finds each column's value. The rules of an `envelope` say which rows the
 //! message holds. The builders in `columns` put the values into Arrow buffers. No tree is built.
 
 mod avro;
@@ -16,6 +16,7 @@ mod meaning;
 mod names;
 mod options;
 mod reader;
+mod recent_schemas;
 mod value;
 
 use std::sync::Arc;
@@ -25,7 +26,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use crate::changelog::without_kind_column;
 use crate::element::StreamRecord;
 use crate::error::{Error, Result};
-use avro::{AvroReader, Part, Registry};
+use avro::{AvroReader, MessagePart, Registry};
 use columns::{FieldCounts, MessageContext, PendingTable};
 use counters::DecoderCounters;
 use envelope::canal::{self, Canal};
@@ -65,6 +66,14 @@ pub struct SchemaIds {
     pub key: Option<i32>,
     /// That of the message itself.
     pub message: Option<i32>,
+}
+
+impl SchemaIds {
+    /// As C and C++ give them, where a negative one stands for none.
+    pub(crate) fn unless_negative(key: i32, message: i32) -> Self {
+        let [key, message] = [key, message].map(|id| (id >= 0).then_some(id));
+        Self { key, message }
+    }
 }
 
 enum EnvelopeRules {
@@ -166,8 +175,9 @@ impl Decoder {
             Encoding::Avro => (key, message),
         };
         let (registry, columns) = (&self.registry, &self.columns);
-        let mut avro = AvroReader { registry, columns, part: Part::Value, header_id: ids.message };
-        let mut avro_keys = AvroReader { part: Part::Key, header_id: ids.key, ..avro };
+        let mut avro =
+            AvroReader { registry, columns, part: MessagePart::Value, header_id: ids.message };
+        let mut avro_keys = AvroReader { part: MessagePart::Key, header_id: ids.key, ..avro };
         let reader: &mut dyn RowReader = match &mut self.keys {
             KeyFormat::Json(reader) => &mut **reader,
             KeyFormat::Avro => &mut avro_keys,

@@ -18,3 +18,10 @@ pub(crate) use take::{take_rows, taken_bytes};
 pub(crate) use text::{TextCheck, as_utf8, binary_as_text, views_of};
 pub(crate) use types::{contains_type, with_wide_indices};
 pub use types::{logical_name, same_logical_type, value_type};
+
+/// A view holds a string of up to this many bytes itself, after its length.
+pub(crate) const INLINE_BYTES: usize = arrow_data::MAX_INLINE_VIEW_LEN as usize;
+
+/// The bits that Java gives every NaN when it hashes or compares one.
+pub(crate) const JAVA_FLOAT_NAN: u32 = 0x7fc0_0000;
+pub(crate) const JAVA_DOUBLE_NAN: u64 = 0x7ff8_0000_0000_0000;

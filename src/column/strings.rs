@@ -2,8 +2,7 @@
 
 use arrow_buffer::{Buffer, ToByteSlice};
 
-/// A view holds a string of up to this many bytes itself, after its length.
-const INLINE_BYTES: usize = 12;
+use super::INLINE_BYTES;
 
 /// The values of a column of text or binary data that is in no dictionary or run.
 #[derive(Clone, Copy)]

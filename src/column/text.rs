@@ -11,6 +11,7 @@ use arrow_array::{
 };
 use arrow_buffer::{Buffer, NullBuffer};
 
+use super::INLINE_BYTES;
 use crate::error::{Error, Result};
 
 /// Whether bytes must be UTF-8 to become text. Only unsafe code can say that they need not.
@@ -65,7 +66,6 @@ pub(crate) fn views_of(
     strings: impl ExactSizeIterator<Item = (usize, usize, usize)>,
     nulls: Option<NullBuffer>,
 ) -> BinaryViewArray {
-    const INLINE_BYTES: usize = 12;
     let all = buffers.each_ref().map(|buffer| &buffer[..buffer.len().min(i32::MAX as usize)]);
     let view = |(buffer, start, len): (usize, usize, usize)| {
         let rest: &[u8] = &all[buffer][start..];

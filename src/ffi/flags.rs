@@ -1,6 +1,5 @@
 //! The bits of the `flags` arguments.
 
-use crate::cdc::SchemaIds;
 use crate::{Error, Merge, Result};
 
 /// On import: also checks every offset, index and UTF-8 sequence.
@@ -24,10 +23,4 @@ pub(super) fn read_flags<const N: usize>(flags: u32, known: [u32; N]) -> Result<
 pub(super) fn merge_of(flags: u32) -> Result<Merge> {
     let [always, flat] = read_flags(flags, [RK_MERGE_ALWAYS, RK_MERGE_FLAT])?;
     Ok(Merge { always, flat })
-}
-
-/// The ids from a message's headers. A negative one stands for none.
-pub(crate) fn header_ids(key: i32, message: i32) -> SchemaIds {
-    let [key, message] = [key, message].map(|id| (id >= 0).then_some(id));
-    SchemaIds { key, message }
 }

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field, SchemaRef};
 
 use super::arrow::{ArrowArray, ImportOptions, export_columns, import_columns};
 use crate::changelog::MergedSchema;
-use crate::{ChangelogBatch, Error, Merge, ROW_KIND_COLUMN, Result, RowKind};
+use crate::{ChangelogBatch, Error, Merge, ROW_KIND_COLUMN, Result};
 
 /// The schema of many batches, with or without `$row_kind`.
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ impl SchemaHandle {
             return Ok(batch.kind_column(merge)?.map(|(_, column)| column));
         }
         let rows = if batch.append_only() { 0 } else { batch.num_rows() };
-        match (0..rows).find(|&row| batch.kinds().get(row) != RowKind::Insert) {
+        match batch.kinds().first_non_insert(rows) {
             None => Ok(None),
             Some(row) => {
                 let kind = batch.kinds().get(row);

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use super::kernel::*;
 use super::string::encoding::push_hex;
 use crate::calendar::NANOS_PER_SECOND;
+use crate::column::{JAVA_DOUBLE_NAN, JAVA_FLOAT_NAN};
 
 pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("HASH_CODE", hash_code),
@@ -89,11 +90,11 @@ fn hash_code(call: &mut Call) -> Result<Kernel> {
         | TypeKind::Time(_) => kernel(|it| it.map(|value: i32| Ok(Some(value)))),
         TypeKind::BigInt => kernel(|it| it.map(|value: i64| Ok(Some(of_long(value))))),
         TypeKind::Float => kernel(|operands| {
-            let bits = |value: f32| if value.is_nan() { 0x7FC0_0000 } else { value.to_bits() };
+            let bits = |value: f32| if value.is_nan() { JAVA_FLOAT_NAN } else { value.to_bits() };
             operands.map(|value: f32| Ok(Some(bits(value) as i32)))
         }),
         TypeKind::Double => kernel(|operands| {
-            let bits = |value: f64| if value.is_nan() { 0x7FF8 << 48 } else { value.to_bits() };
+            let bits = |value: f64| if value.is_nan() { JAVA_DOUBLE_NAN } else { value.to_bits() };
             operands.map(|value: f64| Ok(Some(of_long(bits(value) as i64))))
         }),
         TypeKind::Decimal(_, scale) => {

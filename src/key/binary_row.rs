@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::murmur::{self, short_word};
 use super::vector::{KeyValues, KeyVector, Width};
+use crate::column::{JAVA_DOUBLE_NAN, JAVA_FLOAT_NAN};
 
 /// The bit of a row's header that is the first field's null bit.
 pub(super) const FIRST_NULL_BIT: usize = 8;
@@ -17,8 +18,6 @@ pub(super) const FIRST_NULL_BIT: usize = 8;
 pub(super) const MAX_INLINE_LEN: usize = 7;
 
 const ARRAY_LENGTH_BYTES: usize = 4;
-const JAVA_FLOAT_NAN: u64 = 0x7fc0_0000;
-const JAVA_DOUBLE_NAN: u64 = 0x7ff8_0000_0000_0000;
 
 pub(super) fn header_words(fields: usize) -> usize {
     (FIRST_NULL_BIT + fields).div_ceil(64)
@@ -108,7 +107,9 @@ impl BinaryRow {
             };
             // Flink gives every NaN one form in an array, but keeps its bits in a row.
             let word = match (self.write_value(&elements.values, at, start), width) {
-                (bits, Width::Float) if f32::from_bits(bits as u32).is_nan() => JAVA_FLOAT_NAN,
+                (bits, Width::Float) if f32::from_bits(bits as u32).is_nan() => {
+                    JAVA_FLOAT_NAN.into()
+                }
                 (bits, Width::Double) if f64::from_bits(bits).is_nan() => JAVA_DOUBLE_NAN,
                 (word, _) => word,
             };

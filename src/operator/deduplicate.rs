@@ -55,9 +55,8 @@ impl Keep {
 impl Spec for DeduplicateSpec {
     fn build(&self, setup: &Setup) -> Result<Built> {
         let keys = setup.columns(0, "key_columns", &self.key_columns)?;
-        let time =
-            self.order_column.as_ref().map(|name| TimeColumn::new(setup, 0, "order_column", name));
-        let (time, mut plan) = (time.transpose()?, Plan::new(setup, &[&keys])?);
+        let time = TimeColumn::if_named(setup, 0, "order_column", &self.order_column)?;
+        let mut plan = Plan::new(setup, &[&keys])?;
         plan.state.ttl_ms = ttl_ms("state_ttl_ms", self.state_ttl_ms)?;
         plan.state.only_retractions_empty_keys = true;
         let time_column = time.as_ref().map(TimeColumn::index);

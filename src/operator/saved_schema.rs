@@ -116,6 +116,14 @@ fn take_type(rest: &mut &str, depth: usize) -> Option<DataType> {
     })
 }
 
+/// A column's name, in backquotes unless it is a plain word.
+pub(super) fn quoted(name: &str) -> String {
+    match !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        true => name.into(),
+        false => format!("`{}`", name.replace('`', "``")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -134,13 +142,5 @@ mod tests {
             assert_eq!(save(&read(saved.clone(), &Schema::empty()).unwrap()), saved);
         }
         assert!(read(vec![("c".into(), "list<".repeat(100))], &Schema::empty()).is_err());
-    }
-}
-
-/// A column's name, in backquotes unless it is a plain word.
-pub(super) fn quoted(name: &str) -> String {
-    match !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
-        true => name.into(),
-        false => format!("`{}`", name.replace('`', "``")),
     }
 }

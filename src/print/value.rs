@@ -10,6 +10,7 @@ use arrow_schema::{DataType, FieldRef, IntervalUnit, TimeUnit};
 use super::number::{JavaDecimal, JavaFloat};
 use super::temporal::{self, Date, DateTime, Time};
 use super::text::write_text;
+use crate::calendar::{NANOS_PER_SECOND, per_second};
 use crate::column::{Value, value_type};
 use crate::error::{Error, Result};
 
@@ -158,11 +159,5 @@ fn signed(bytes: &[u8]) -> i64 {
 }
 
 fn nanos(bytes: &[u8], unit: TimeUnit) -> i128 {
-    let per_unit = match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    };
-    i128::from(signed(bytes)) * per_unit
+    i128::from(signed(bytes)) * i128::from(NANOS_PER_SECOND / per_second(unit))
 }

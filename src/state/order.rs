@@ -6,7 +6,7 @@ use arrow_schema::{DataType, IntervalUnit};
 
 use super::list::{sort_word, sorted_number};
 use super::row::Row;
-use crate::column::value_type;
+use crate::column::{JAVA_DOUBLE_NAN, JAVA_FLOAT_NAN, value_type};
 
 /// Whether a type has an order in SQL. The others have some order too, which serves DISTINCT.
 pub(crate) fn is_ordered(data_type: &DataType) -> bool {
@@ -17,8 +17,8 @@ pub(crate) fn is_ordered(data_type: &DataType) -> bool {
     !unordered && !data_type.is_nested()
 }
 
-const NAN_32: i64 = 0x7fc0_0000;
-const NAN_64: i64 = 0x7ff8_0000_0000_0000;
+const NAN_32: i64 = JAVA_FLOAT_NAN as i64;
+const NAN_64: i64 = JAVA_DOUBLE_NAN as i64;
 
 /// The order of one type. A value is given as its bytes in a row, or as a row of its own, and is not
 /// null. Its *sort word* rises with it, and stays the same if its column is widened.

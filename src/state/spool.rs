@@ -24,12 +24,12 @@ const PAGE_BYTES: usize = 32 << 10;
 const PAGE_HEADER_BYTES: usize = 8;
 const FILE_HEADER_BYTES: usize = 16;
 
-struct ScratchFile {
+struct SpoolFile {
     file: File,
     directory: PathBuf,
 }
 
-impl ScratchFile {
+impl SpoolFile {
     fn new(directory: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(directory)
             .and_then(|file| file.set_permissions(Permissions::from_mode(0o600)).map(|()| file));
@@ -106,7 +106,7 @@ pub(super) struct Run(Blocks);
 #[derive(Clone)]
 enum Blocks {
     InMemory { pages: VecDeque<Arc<Vec<u8>>>, offset: usize },
-    InFile { file: Arc<ScratchFile>, unread: Range<u64>, next: Option<(BlockHeader, u32)> },
+    InFile { file: Arc<SpoolFile>, unread: Range<u64>, next: Option<(BlockHeader, u32)> },
 }
 
 impl Run {
@@ -149,7 +149,7 @@ impl Run {
 pub(super) struct Spool {
     /// Where its file goes, if it is to have one.
     directory: Option<PathBuf>,
-    file: Option<Arc<ScratchFile>>,
+    file: Option<Arc<SpoolFile>>,
     file_len: u64,
     runs: Vec<Run>,
     run_bytes: u64,
@@ -230,7 +230,7 @@ impl Spool {
         let run = if let Some(directory) = &self.directory {
             let file = match &self.file {
                 Some(file) => file.clone(),
-                None => self.file.insert(Arc::new(ScratchFile::new(directory)?)).clone(),
+                None => self.file.insert(Arc::new(SpoolFile::new(directory)?)).clone(),
             };
             let page = self.sorted(FILE_HEADER_BYTES, usize::MAX).and_then(|mut it| it.pop());
             let unread = file.write(&mut page.ok_or_else(lacks_memory)?, self.file_len)?;

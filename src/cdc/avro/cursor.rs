@@ -11,11 +11,11 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::types::{AvroField, AvroShape, AvroType, AvroTypes, MAX_DEPTH, UsualShape};
 use crate::cdc::fault::{Decoded, Fault};
-use crate::cdc::value::escape::quote;
 use crate::cdc::value::{
     MAX_DECODED_BYTES, Nested, NestedReader, TypeId, Visitor, WireValue, decodes_to_too_much,
 };
 use crate::column::as_utf8;
+use crate::json::write_string;
 
 /// A null or an empty record takes no bytes, so a few bytes can claim to hold any number of them.
 const MAX_VALUES_PER_BYTE: usize = 8;
@@ -342,21 +342,21 @@ impl NestedReader for AvroTypes {
                     out.push(',');
                 }
                 if !is_array {
-                    quote(name, out);
+                    write_string(name, out);
                     out.push(':');
                 }
                 match cursor.value(inner)? {
-                    WireValue::Text(text) => quote(text, out),
-                    WireValue::Bytes(bytes) => quote(&BASE64_STANDARD.encode(bytes), out),
+                    WireValue::Text(text) => write_string(text, out),
+                    WireValue::Bytes(bytes) => write_string(&BASE64_STANDARD.encode(bytes), out),
                     WireValue::Array(inner) | WireValue::Object(inner) => {
                         self.write_json(inner, out)?
                     }
                     // JSON has no NaN and no infinity.
                     value @ WireValue::Float(number) if !number.is_finite() => {
-                        quote(&value.text()?, out)
+                        write_string(&value.text()?, out)
                     }
                     value @ WireValue::Double(number) if !number.is_finite() => {
-                        quote(&value.text()?, out)
+                        write_string(&value.text()?, out)
                     }
                     value => out.push_str(&value.text()?),
                 }

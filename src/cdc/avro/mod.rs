@@ -14,14 +14,14 @@ use super::reader::{
 };
 use super::value::{TypeId, WireValue};
 use cursor::{AvroCursor, malformed};
-pub use registry::{Part, Registry};
+pub use registry::{MessagePart, Registry};
 use types::{AvroField, AvroShape, AvroType, RowMapping};
 
 /// Reads one part of one message.
 pub struct AvroReader<'r> {
     pub registry: &'r Registry,
     pub columns: &'r DataColumns,
-    pub part: Part,
+    pub part: MessagePart,
     /// The schema's id, if it came beside the message and not in front of it.
     pub header_id: Option<i32>,
 }
@@ -114,7 +114,7 @@ impl AvroReader<'_> {
     }
 }
 
-/// Reads Debezium's `source`, and notes the names of its table on the way.
+/// Reads Debezium's `source`, and keeps the names of its table on the way.
 #[inline(never)]
 fn scan_source<'a>(
     cursor: &mut AvroCursor<'a>,

@@ -19,7 +19,7 @@ const HEADER_ADVICE: &str = "the likely cause is that the id travels in a header
 
 /// A part of a broker's message. Each has a schema of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum MessagePart {
     Key,
     Value,
 }
@@ -37,7 +37,7 @@ pub struct Registry {
     writers: Vec<TypeId>,
     /// What each name means in the schema that was added last of those that define it.
     named: NamedTypes,
-    /// The reader's schema for each `Part`.
+    /// The reader's schema for each `MessagePart`.
     readers: [Option<TypeId>; 2],
     /// `None` unless an option states it. Four bytes are then tried, and doubted if they fail.
     id_length: Option<IdLength>,
@@ -46,7 +46,7 @@ pub struct Registry {
 struct AddedSchema {
     /// Tells a schema that is added again from another under the same id.
     json: String,
-    /// For each `Part`, with the reader's schema applied.
+    /// For each `MessagePart`, with the reader's schema applied.
     roots: [TypeId; 2],
     named: NamedTypes,
 }
@@ -103,7 +103,7 @@ impl Registry {
     #[inline(always)]
     pub fn open<'a>(
         &self,
-        part: Part,
+        part: MessagePart,
         header_id: Option<i32>,
         bytes: &'a [u8],
     ) -> Decoded<(TypeId, &'a [u8])> {
@@ -123,7 +123,7 @@ impl Registry {
     }
 
     #[cold]
-    fn no_id(&self, part: Part, bytes: &[u8]) -> Fault {
+    fn no_id(&self, part: MessagePart, bytes: &[u8]) -> Fault {
         if let (Some(IdLength::Eight), [0, _, _, _, _, ..]) = (self.id_length, bytes) {
             return Fault::of_setup(format!(
                 "{} does not start with a zero byte and an 8-byte id of at most {}; if ids have 4 \
@@ -147,8 +147,8 @@ impl Registry {
             _ if may_be_avro && self.id_length.is_none() => {
                 Fault::of_setup(cause).advising(HEADER_ADVICE)
             }
-            Part::Key => Fault::new(cause),
-            Part::Value => Fault::new(cause)
+            MessagePart::Key => Fault::new(cause),
+            MessagePart::Value => Fault::new(cause)
                 .advising("if the id travels in a header, push the message together with that id"),
         }
     }

@@ -1,19 +1,9 @@
-//! The units and the syntax of dates, times and intervals.
+//! The syntax of dates, times and intervals.
 
-use arrow_schema::TimeUnit;
 use jiff::civil::{Date, Time};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use crate::calendar::NANOS_PER_SECOND;
-
-pub fn per_second(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1,
-        TimeUnit::Millisecond => 1_000,
-        TimeUnit::Microsecond => 1_000_000,
-        TimeUnit::Nanosecond => NANOS_PER_SECOND,
-    }
-}
 
 /// The zone's offset at a wall-clock time. Of a time that occurs twice, Java takes the earlier.
 pub fn offset_in(zone: &TimeZone, parts: &TimestampText) -> Option<i64> {

@@ -8,10 +8,9 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
 use super::binary;
-use super::calendar::per_second;
 use super::context::MessageContext;
 use super::decimal::BinaryDecimal;
-use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY};
+use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, per_second};
 use crate::cdc::fault::{Decoded, Fault};
 use crate::cdc::meaning::Meaning;
 use crate::cdc::value::WireValue;

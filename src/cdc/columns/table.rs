@@ -257,7 +257,7 @@ impl PendingTable {
             }
         }
         if !row.is_known_whole {
-            self.note_missing(kind, &row, facts, context);
+            self.track_missing(kind, &row, facts, context);
         }
         for (builder, source) in &mut self.metadata {
             let value = facts.metadata.get(source.index).unwrap_or(&WireValue::Missing);
@@ -271,7 +271,7 @@ impl PendingTable {
     /// Keeps `rows_without` for the row that is being appended. If that is a retraction, it must have
     /// each column that an earlier row had.
     #[inline(never)]
-    fn note_missing(
+    fn track_missing(
         &mut self,
         kind: RowKind,
         row: &MessageRow<'_>,

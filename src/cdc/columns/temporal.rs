@@ -2,8 +2,8 @@
 
 use arrow_schema::TimeUnit;
 
-use super::calendar::{IntervalText, TimeCursor, TimestampText, offset_in, per_second};
-use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, days_since_1970};
+use super::calendar::{IntervalText, TimeCursor, TimestampText, offset_in};
+use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, days_since_1970, per_second};
 use crate::cdc::fault::{Decoded, Fault};
 use crate::cdc::meaning::Meaning;
 use crate::cdc::options::ValueOptions;

@@ -4,14 +4,15 @@
 use arrow_schema::TimeUnit;
 use smallvec::SmallVec;
 
-use super::common::{MessageOutcome, truncate};
 use super::filter::TableFilter;
 use super::mysql_type;
+use super::outcome::{MessageOutcome, truncate};
 use crate::cdc::columns::{MessageContext, MessageFacts, MetadataKeys, MetadataType, PendingTable};
 use crate::cdc::fault::{Decoded, Fault};
-use crate::cdc::meaning::{Meanings, RecentSchemas, UNKNOWN};
+use crate::cdc::meaning::{Meanings, UNKNOWN};
 use crate::cdc::options::{BinaryEncoding, DecoderSpec};
 use crate::cdc::reader::{DataColumns, Destination, Envelope, EnvelopeReader, RowImage};
+use crate::cdc::recent_schemas::RecentSchemas;
 use crate::cdc::value::{Nested, WireValue};
 use crate::error::Result;
 use crate::kind::RowKind;

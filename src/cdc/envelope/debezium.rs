@@ -2,8 +2,9 @@
 
 use arrow_schema::TimeUnit;
 
-use super::common::{MessageOutcome, Upserts, truncate};
 use super::filter::TableFilter;
+use super::outcome::{MessageOutcome, truncate};
+use super::upserts::Upserts;
 use crate::cdc::columns::{
     MessageContext, MessageFacts, MessageRow, MetadataKeys, MetadataType, PendingTable,
     Placeholder, not_whole,

@@ -2,8 +2,8 @@
 
 use arrow_schema::TimeUnit;
 
-use super::common::MessageOutcome;
 use super::filter::TableFilter;
+use super::outcome::MessageOutcome;
 use crate::cdc::columns::{MessageContext, MessageFacts, MetadataKeys, MetadataType, PendingTable};
 use crate::cdc::fault::Decoded;
 use crate::cdc::names::Matching;

@@ -2,11 +2,13 @@
 //! They know neither how a message is encoded nor how a column is built.
 
 pub mod canal;
-mod common;
 pub mod debezium;
 mod filter;
 pub mod maxwell;
 mod mysql_type;
+mod outcome;
 pub mod plain;
+mod upserts;
 
-pub use common::{MessageOutcome, Upserts};
+pub use outcome::MessageOutcome;
+pub use upserts::Upserts;

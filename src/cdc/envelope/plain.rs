@@ -1,6 +1,7 @@
 //! Messages that are a row, or an array of rows: inserts, or the upserts of Flink's upsert-kafka.
 
-use super::common::{MessageOutcome, Upserts};
+use super::outcome::MessageOutcome;
+use super::upserts::Upserts;
 use crate::cdc::columns::{
     MessageContext, MessageFacts, MessageRow, PendingTable, Placeholder, boolean,
 };

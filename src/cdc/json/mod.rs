@@ -6,12 +6,12 @@ mod scanner;
 mod search;
 
 use super::fault::{Decoded, Fault};
-use super::meaning::RecentSchemas;
 use super::names::count_missing;
 use super::reader::{
     DELETED, DataColumns, Destination, Envelope, EnvelopeReader, RowImage, RowReader, Wrapping,
     check_length,
 };
+use super::recent_schemas::RecentSchemas;
 use super::value::WireValue;
 use scanner::{KnownName, Scanner};
 

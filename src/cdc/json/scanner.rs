@@ -14,9 +14,10 @@ use super::search::{
 };
 use crate::cdc::fault::{Decoded, Fault};
 use crate::cdc::reader::Source;
-use crate::cdc::value::escape::{quote, unescape};
+use crate::cdc::value::escape::unescape;
 use crate::cdc::value::{Excerpt, Nested, NestedReader, Visitor, WireValue};
 use crate::column::as_utf8;
+use crate::json::write_string;
 
 /// How deep arrays and objects may nest within one value.
 const MAX_NESTING: usize = 1024;
@@ -60,7 +61,7 @@ impl NestedReader for NestedJson {
         let mut scanner = Scanner::of_bytes(nested.bytes)?;
         while let Some(byte) = scanner.peek() {
             if byte == b'"' {
-                quote(&scanner.value()?.text()?, out);
+                write_string(&scanner.value()?.text()?, out);
             } else {
                 scanner.eat(byte);
                 out.push(char::from(byte));
@@ -193,11 +194,11 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// Reads Debezium's `source`, and notes the names of its table on the way.
+    /// Reads Debezium's `source`, and keeps the names of its table on the way.
     #[inline(always)]
     pub fn read_source(&mut self, source: &mut Source<'a>) -> Decoded<()> {
         let (start, text) = (*self, self.text);
-        let note = |name: &[u8], value: Range<usize>, has_escapes| {
+        let on_string = |name: &[u8], value: Range<usize>, has_escapes| {
             if let Some(part) = Source::table_part(name) {
                 let value = &text[value];
                 source.table[part] = if has_escapes {
@@ -208,7 +209,7 @@ impl<'a> Scanner<'a> {
             }
         };
         if self.byte() == Some(b'{')
-            && let Some(end) = flat_object_end(text, self.at, note)
+            && let Some(end) = flat_object_end(text, self.at, on_string)
         {
             self.at = end;
             source.whole = WireValue::Object(self.nested_since(start));
@@ -356,12 +357,12 @@ impl<'a> Scanner<'a> {
 
 /// The end of the object at `at`, if it is valid and has neither blanks nor nested values, as
 /// Debezium's `source` does. That needs fewer tests for each member than [`container_end`].
-/// `note` gets the name and the place of each string, and whether that has escapes.
+/// `on_string` gets the name and the place of each string, and whether that has escapes.
 #[inline(never)]
 fn flat_object_end(
     text: &str,
     at: usize,
-    mut note: impl FnMut(&[u8], Range<usize>, bool),
+    mut on_string: impl FnMut(&[u8], Range<usize>, bool),
 ) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut scanner = Scanner { text, at: at + 1 };
@@ -375,7 +376,11 @@ fn flat_object_end(
                 let name_end = scanner.at;
                 scanner.at += 3;
                 let has_escapes = scanner.skip_string().ok()?;
-                note(bytes.get(name_start..name_end)?, name_end + 3..scanner.at - 1, has_escapes);
+                on_string(
+                    bytes.get(name_start..name_end)?,
+                    name_end + 3..scanner.at - 1,
+                    has_escapes,
+                );
             }
             [b'"', b':', b'-' | b'0'..=b'9'] => {
                 scanner.at += 2;

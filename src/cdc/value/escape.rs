@@ -1,4 +1,4 @@
-//! The escapes of JSON strings.
+//! Reads the escapes of JSON strings.
 
 use crate::cdc::fault::{Decoded, Fault};
 
@@ -29,23 +29,4 @@ pub fn unescape(mut raw: &str) -> Decoded<String> {
     }
     out.push_str(raw);
     Ok(out)
-}
-
-/// Writes `text` as a JSON string, with the escapes that Flink would use.
-pub fn quote(text: &str, out: &mut String) {
-    out.push('"');
-    for character in text.chars() {
-        match character {
-            '"' => out.push_str("\\\""),
-            '\\' => out.push_str("\\\\"),
-            '\u{8}' => out.push_str("\\b"),
-            '\u{c}' => out.push_str("\\f"),
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
-            '\0'..' ' => out.push_str(&format!("\\u{:04X}", u32::from(character))),
-            _ => out.push(character),
-        }
-    }
-    out.push('"');
 }

@@ -4,6 +4,8 @@ use arrow_array::{ArrayRef, OffsetSizeTrait};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer};
 use arrow_schema::UnionFields;
 
+use crate::column::INLINE_BYTES;
+
 /// The first bad value of an array.
 pub(super) struct BadValue {
     pub position: usize,
@@ -11,9 +13,6 @@ pub(super) struct BadValue {
 }
 
 pub(super) type Checked = Result<(), BadValue>;
-
-/// The longest value that a view holds within itself.
-const INLINE_BYTES: usize = 12;
 
 /// Fails at the first position below `len` that is not null and for which `fault` has a message.
 fn each(

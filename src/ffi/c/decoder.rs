@@ -8,9 +8,8 @@ use super::counters::{counter_named, counters_as_json};
 use super::error::{deliver, rk_error, rk_status, status_of};
 use super::record::rk_record;
 use crate::Result;
-use crate::cdc::Decoder;
+use crate::cdc::{Decoder, SchemaIds};
 use crate::ffi::arrow::{ArrowSchema, import_schema};
-use crate::ffi::flags::header_ids;
 use crate::ffi::guard::Guarded;
 
 /// Gathers the rows of messages into records. It belongs to one thread at a time.
@@ -92,7 +91,7 @@ pub unsafe extern "C" fn rk_decoder_push_with_ids(
     message_schema_id: i32,
     error: *mut *mut rk_error,
 ) -> rk_status {
-    let ids = header_ids(key_schema_id, message_schema_id);
+    let ids = SchemaIds::unless_negative(key_schema_id, message_schema_id);
     // SAFETY: the header's rules.
     unsafe {
         status_of(error, || {

@@ -8,9 +8,9 @@ use arrow_array::builder::make_view;
 use arrow_array::types::{BinaryViewType, ByteViewType, StringViewType};
 use arrow_array::{ArrayRef, BooleanArray, GenericByteViewArray, RecordBatch, new_null_array};
 use arrow_buffer::{BooleanBuffer, Buffer};
-use arrow_data::MAX_INLINE_VIEW_LEN;
 use arrow_schema::{DataType, SchemaRef};
 
+use crate::column::INLINE_BYTES;
 use crate::column::{Column, Value};
 use crate::state::{ReusedArray, refilled};
 use crate::{Error, Result};
@@ -140,7 +140,7 @@ fn strings<T: ByteViewType>() -> ReusedArray {
     ReusedArray::new(GenericByteViewArray::<T>::new_null(0), |array, bytes| {
         let (views, mut data, _) = array.into_parts();
         let mut views = refilled(views.into_inner(), &make_view(bytes, 0, 0).to_le_bytes(), 0);
-        if bytes.len() > MAX_INLINE_VIEW_LEN as usize {
+        if bytes.len() > INLINE_BYTES {
             if let Some([buffer]) = Arc::get_mut(&mut data) {
                 // The views stand in for the buffer while it is filled.
                 let filled = refilled(mem::replace(buffer, views), bytes, PADDING);

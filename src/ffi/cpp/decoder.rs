@@ -3,9 +3,8 @@
 use super::bridge::Counter;
 use super::convert::{text, to_counters};
 use super::record::Record;
-use crate::cdc::Decoder;
+use crate::cdc::{Decoder, SchemaIds};
 use crate::ffi::arrow::{ArrowSchema, import_schema};
-use crate::ffi::flags::header_ids;
 use crate::ffi::guard::Guarded;
 use crate::ffi::thrown::{Outcome, attempt};
 
@@ -35,7 +34,7 @@ impl GuardedDecoder {
         key_id: i32,
         message_id: i32,
     ) -> Outcome<()> {
-        let ids = header_ids(key_id, message_id);
+        let ids = SchemaIds::unless_negative(key_id, message_id);
         Ok(self.0.with(|decoder| decoder.push_with_ids(key, message, ids))?)
     }
 

@@ -7,11 +7,12 @@ use arrow_array::cast::AsArray;
 use arrow_buffer::i256;
 use base64::Engine;
 
-use super::value::{big_decimal, write_float, write_list, write_text};
+use super::value::{big_decimal, write_float, write_list};
 use crate::calendar::{Day, NANOS_PER_SECOND, SECONDS_PER_DAY};
 use crate::function::kernel::*;
 use crate::function::string::encoding::BASE64;
 use crate::function::version::{self, Version};
+use crate::json::write_string;
 use crate::print::{JavaDecimal, JavaFloat};
 
 /// Writes the value at an index of one array.
@@ -52,8 +53,10 @@ fn scalar<'a, T: Value<'a> + 'a>(
 
 fn present<'a>(array: &'a dyn Array, of: &'a SqlType, version: Version) -> Result<Writer<'a>> {
     match &of.kind {
-        _ if of.is_text() => scalar(array, write_text),
-        _ if of.is_binary() => scalar(array, |it: &[u8], out| write_text(&BASE64.encode(it), out)),
+        _ if of.is_text() => scalar(array, write_string),
+        _ if of.is_binary() => {
+            scalar(array, |it: &[u8], out| write_string(&BASE64.encode(it), out))
+        }
         _ if of.is_integer() => scalar(array, |it: i64, out| _ = write!(out, "{it}")),
         TypeKind::Boolean => scalar(array, |it: bool, out| _ = write!(out, "{it}")),
         TypeKind::Float if version == Version::Flink2_3 => {
@@ -126,7 +129,7 @@ fn write_object(mut members: Vec<(&str, &Writer, usize)>, out: &mut String) -> R
     members.sort_by(|left, right| left.0.encode_utf16().cmp(right.0.encode_utf16()));
     members.dedup_by_key(|member| member.0);
     write_list("{}", members, out, |(name, write, index), out| {
-        write_text(name, out);
+        write_string(name, out);
         out.push(':');
         write(index, out)
     })

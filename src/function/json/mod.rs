@@ -10,7 +10,8 @@ mod value;
 use std::fmt::Write;
 
 use super::kernel::*;
-use value::{Json, Kind, short_escape};
+use crate::json::short_escape;
+use value::{Json, Kind};
 
 pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("IS JSON ARRAY", |_| is_json(true, |it| it.kind() == Kind::Array)),

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::LazyLock;
 
 use serde::de::{Deserializer as _, IgnoredAny, Visitor};
@@ -15,6 +15,7 @@ use serde_json::Deserializer;
 use crate::error::{Error, Result};
 use crate::function::pattern::CharSet;
 use crate::function::version::Version;
+use crate::json::write_string;
 use crate::print::JavaFloat;
 
 /// How deep we descend to write or search a value.
@@ -183,7 +184,7 @@ impl<'a> Json<'a> {
     pub fn write(self, version: Version, depth: usize, out: &mut String) -> Result<()> {
         check_depth(depth)?;
         match self.kind() {
-            Kind::Text => write_text(&self.text(), out),
+            Kind::Text => write_string(&self.text(), out),
             Kind::Float => write_float(&self.text_in(version)?, out),
             Kind::Array => {
                 write_list("[]", self.children(), out, |it, out| it.write(version, depth + 1, out))?
@@ -194,7 +195,7 @@ impl<'a> Json<'a> {
                     members.sort_by_cached_key(|(name, _)| name.utf16());
                 }
                 write_list("{}", members, out, |(name, value), out| {
-                    write_text(&name.text(), out);
+                    write_string(&name.text(), out);
                     out.push(':');
                     value.write(version, depth + 1, out)
                 })?
@@ -262,32 +263,6 @@ pub(super) fn write_list<T>(
 pub(super) fn write_float(shown: &str, out: &mut String) {
     match shown.ends_with(|it: char| it.is_ascii_digit()) {
         true => out.push_str(shown),
-        false => write_text(shown, out),
+        false => write_string(shown, out),
     }
-}
-
-pub(super) fn short_escape(character: char) -> Option<&'static str> {
-    Some(match character {
-        '"' => "\\\"",
-        '\\' => "\\\\",
-        '\u{8}' => "\\b",
-        '\u{c}' => "\\f",
-        '\n' => "\\n",
-        '\r' => "\\r",
-        '\t' => "\\t",
-        _ => return None,
-    })
-}
-
-/// Unlike serde_json, Jackson writes hexadecimal digits as capitals.
-pub(super) fn write_text(text: &str, out: &mut String) {
-    out.push('"');
-    for character in text.chars() {
-        match short_escape(character) {
-            Some(escape) => out.push_str(escape),
-            None if character < ' ' => _ = write!(out, "\\u{:04X}", u32::from(character)),
-            None => out.push(character),
-        }
-    }
-    out.push('"');
 }

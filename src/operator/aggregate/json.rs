@@ -6,6 +6,7 @@ use arrow_buffer::i256;
 use arrow_schema::DataType;
 
 use crate::column::value_type;
+use crate::json::short_escape;
 use crate::print::JavaFloat;
 
 /// The types that JSON_ARRAYAGG and JSON_OBJECTAGG take.
@@ -93,19 +94,14 @@ fn write_plain(unscaled: i256, scale: i8, out: &mut Vec<u8>) -> std::io::Result<
     }
 }
 
-/// Unlike `serde_json`, Jackson has capitals in its escapes.
+/// As [`crate::json::write_string`], for text that need not be UTF-8.
 fn write_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     for &byte in text {
-        match byte {
-            b'"' | b'\\' => out.extend([b'\\', byte]),
-            0x08 => out.extend(br"\b"),
-            b'\t' => out.extend(br"\t"),
-            b'\n' => out.extend(br"\n"),
-            0x0c => out.extend(br"\f"),
-            b'\r' => out.extend(br"\r"),
-            ..0x20 => out.extend(format!("\\u{byte:04X}").bytes()),
-            _ => out.push(byte),
+        match short_escape(byte.into()) {
+            Some(escape) => out.extend(escape.bytes()),
+            None if byte < b' ' => _ = write!(out, "\\u{byte:04X}"),
+            None => out.push(byte),
         }
     }
     out.push(b'"');

@@ -6,12 +6,9 @@ use std::collections::HashMap;
 use super::json::text;
 use super::partial::values_in;
 use crate::error::{Error, Result};
-use crate::operator::keyed::Check;
+use crate::operator::keyed::{Check, KEY_CHARS};
 use crate::state::group::Operand;
 use crate::state::{InputRow, KeyRef, ListState, OwnedRow, Row};
-
-/// A key is shown with at most this many characters.
-const KEY_CHARS: usize = 200;
 
 /// The key of an entry of JSON_OBJECTAGG, which may be null. SINGLE_VALUE has the same for every row.
 fn key_of<'a>(operand: &'a Operand, value: Row<'a>) -> Option<&'a [u8]> {

@@ -6,8 +6,6 @@ use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::codes::{CodeChoice, CodeTable, KindName, System};
-use super::edit_schema;
-use super::selection::{KeptRow, SelectedBatch, Selection};
 use crate::changelog::{ChangelogBatch, batch_of};
 use crate::column::{Column, Value, logical_name, value_type};
 use crate::element::StreamRecord;
@@ -16,6 +14,7 @@ use crate::kind::{Kinds, RowKind};
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription, Origin};
 use crate::operator::logic::{Built, Logic, PendingRecords, Progress};
+use crate::operator::selection::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::spec::{Setup, Spec};
 
 /// How many more rows than it has the weights of one batch may stand for.

@@ -10,8 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::codes::{CodeChoice, Codes, KindName, System};
-use super::edit_schema;
-use super::selection::{KeptRow, SelectedBatch, Selection};
 use crate::changelog::{ChangelogBatch, ROW_KIND_COLUMN, batch_of};
 use crate::column::taken_bytes;
 use crate::element::StreamRecord;
@@ -20,6 +18,7 @@ use crate::kind::{Kinds, RowKind};
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription, Origin};
 use crate::operator::logic::{Built, Logic, PendingRecords, Progress};
+use crate::operator::selection::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::spec::{Setup, Spec};
 
 #[derive(Deserialize, Serialize)]

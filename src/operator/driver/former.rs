@@ -1,21 +1,19 @@
-//! Describes an operator in its snapshots, and matches such a description to the present operator.
-
-use std::hash::{BuildHasher, RandomState};
+//! Matches the description of an operator in a snapshot to the present operator.
 
 use arrow_schema::{Schema, SchemaRef};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
+use super::persistence::Persistence;
 use crate::column::{same_logical_type, value_type};
 use crate::error::{Error, Result};
-use crate::operator::OPERATORS;
-use crate::operator::column_changes::{ColumnChanges, rename_in_spec};
+use crate::operator::column_changes::rename_in_spec;
+use crate::operator::condition::SavedCondition;
 use crate::operator::description::{Description, InputDescription};
 use crate::operator::logic::Logic;
-use crate::operator::saved_condition::{ConditionCheck, SavedCondition};
 use crate::operator::saved_schema::{self, SavedSchema};
 use crate::operator::spec::{self, Setup};
 use crate::state::damaged;
-use crate::state::persist::{Former, Frame, Restore, VERSION};
+use crate::state::persist::{Former, Frame, VERSION};
 
 /// The operator that wrote the snapshots that are being restored, where it differs from this one.
 pub(super) struct FormerOperator {
@@ -27,61 +25,7 @@ pub(super) struct FormerOperator {
     condition: Option<SavedCondition>,
 }
 
-pub(super) struct Persistence {
-    /// The spec's fields that a snapshot holds, with their defaults, and those that may change.
-    fields: Map<String, Value>,
-    may_change: &'static [&'static str],
-    column_changes: ColumnChanges,
-    pub condition: Option<ConditionCheck>,
-    /// The fields as JSON, with the input columns and the condition.
-    pub description: String,
-    pub restore: Option<Restore>,
-    pub former: Option<FormerOperator>,
-    /// Tells this operator's checkpoints from those of another with the same ids.
-    pub life: u64,
-    pub last_id: Option<i64>,
-}
-
 impl Persistence {
-    pub fn new(
-        name: &str,
-        setup: &Setup,
-        mut fields: Map<String, Value>,
-        may_change: &'static [&'static str],
-        column_changes: ColumnChanges,
-        condition: Option<ConditionCheck>,
-    ) -> Self {
-        fields.insert("operator".into(), name.into());
-        fields.insert("max_parallelism".into(), setup.max_parallelism.into());
-        let mut persistence = Self {
-            fields,
-            may_change,
-            column_changes,
-            condition,
-            description: String::new(),
-            restore: None,
-            former: None,
-            life: RandomState::new().hash_one(0),
-            last_id: None,
-        };
-        persistence.describe(setup);
-        persistence
-    }
-
-    fn describe(&mut self, setup: &Setup) {
-        let mut described = self.fields.clone();
-        described.retain(|_, value| !value.is_null());
-        let inputs = Vec::from_iter(setup.inputs.iter().map(saved_schema::save));
-        described.insert("inputs".into(), json!(inputs));
-        described.extend(self.condition.iter().map(|it| ("condition".into(), json!(it.own()))));
-        self.description = Value::Object(described).to_string();
-    }
-
-    pub fn note_condition_set(&mut self, setup: &Setup) {
-        self.condition.iter_mut().for_each(|condition| condition.has_callback = true);
-        self.describe(setup);
-    }
-
     /// The condition of the piece that [`Self::find_former`] saw last, if it tells of one.
     pub fn saved_condition(&self) -> Option<SavedCondition> {
         let own = self.condition.as_ref()?;
@@ -155,7 +99,7 @@ impl Persistence {
         let condition = condition.map_err(|_| damaged("its description has no valid condition"))?;
         // Only what describes the state may come from the snapshot, and certainly not a directory.
         saved.retain(|name, _| self.fields.contains_key(name));
-        let former = spec::parse(OPERATORS, saved, &inputs, frame.version)
+        let former = spec::parse(saved, &inputs, frame.version)
             .map_err(|error| {
                 damaged(&format!("its description is not that of an operator: {error}"))
             })?

@@ -2,25 +2,24 @@
 
 mod describe;
 mod former;
+mod input;
 mod persistence;
 
-pub use describe::StateSize;
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use arrow_schema::{Fields, SchemaRef};
-use former::Persistence;
+use arrow_schema::SchemaRef;
 use smallvec::SmallVec;
 
-use super::OPERATORS;
+pub use describe::StateSize;
+pub(super) use input::check_inserts_only;
+use persistence::Persistence;
+
+use super::combined_watermark::{Signal, Watermarks};
 use super::condition::JoinCondition;
 use super::context::{Context, count_rows};
 use super::description::{Changelog, Description};
 use super::keyed::{Keyed, not_a_join};
 use super::logic::{Built, Logic, Progress};
 use super::spec::{self, Configured, Setup};
-use super::watermarks::{Signal, Watermarks};
-use crate::column::{TextCheck, logical_name, same_logical_type};
+use crate::column::TextCheck;
 use crate::element::{StreamElement, StreamRecord, Watermark, WatermarkStatus};
 use crate::error::{Error, Result};
 use crate::state::persist::VERSION;
@@ -58,7 +57,7 @@ impl Operator {
         let fields = crate::json::parse(spec_json.as_bytes(), "the text").map_err(|error| {
             Error::invalid_argument(format!("the operator spec is not a JSON object: {error}"))
         })?;
-        let parsed = spec::parse(OPERATORS, fields, inputs, VERSION)?;
+        let parsed = spec::parse(fields, inputs, VERSION)?;
         let Configured { built: Built { logic, schema, description }, fields, may_change } =
             parsed.configured;
         let mut operator = Self {
@@ -122,7 +121,7 @@ impl Operator {
         keyed
             .and_then(|keyed| keyed.set_join_condition(condition))
             .map_err(|error| error.within(self.name))?;
-        self.persistence.note_condition_set(&self.setup);
+        self.persistence.describe_callback(&self.setup);
         Ok(())
     }
 
@@ -286,7 +285,7 @@ impl Operator {
                 == Progress::Done
             {
                 self.is_working = false;
-                self.watermarks.note_emitted(self.context.watermark);
+                self.watermarks.mark_emitted(self.context.watermark);
                 self.context.output.extend(self.after_work.drain(..));
                 self.settle();
             }
@@ -315,30 +314,6 @@ impl Operator {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    fn check_fit(&mut self, input: usize, schema: &SchemaRef) -> Result<()> {
-        if Arc::ptr_eq(schema, &self.fitting[input]) {
-            return Ok(());
-        }
-        let (declared, given) = (self.setup.inputs[input].fields(), schema.fields());
-        if declared.len() != given.len() {
-            let (declared, given) = (declared.len(), given.len());
-            return Err(Error::invalid_data(format!(
-                "the record has {given} data columns, but the schema of input {input} has {declared}"
-            )));
-        }
-        check_order(declared, given, input)?;
-        for (declared, given) in declared.iter().zip(given) {
-            if !same_logical_type(declared.data_type(), given.data_type()) {
-                let [wanted, given] = [declared, given].map(|f| logical_name(f.data_type()));
-                let cause =
-                    format!("the record has {given}, but the schema of input {input} has {wanted}");
-                return Err(Error::invalid_data(cause).in_column(declared.name()));
-            }
-        }
-        self.fitting[input] = schema.clone();
-        Ok(())
-    }
-
     /// Refuses an input that the operator does not have.
     fn has_ended(&self, input: usize) -> Result<bool> {
         self.watermarks.has_ended(input).ok_or_else(|| {
@@ -358,30 +333,4 @@ impl Operator {
     fn misuse(&self, cause: impl Into<String>) -> Error {
         Error::invalid_argument(cause).within(self.name)
     }
-}
-
-pub(super) fn check_inserts_only(record: &StreamRecord) -> Result<()> {
-    let Some(row) = record.kinds().first_non_insert(record.num_rows()) else { return Ok(()) };
-    let cause = format!(
-        "its input is \"append\", which takes only +I, but a {} came; use \"retract\"",
-        record.kinds().get(row)
-    );
-    Err(Error::invalid_data(cause).at_row(row))
-}
-
-/// Columns are taken by their position, and a record may name them as it likes. But a declared name
-/// in another place shows that its values would be taken for those of another column.
-fn check_order(declared: &Fields, given: &Fields, input: usize) -> Result<()> {
-    let misplaced = || declared.iter().zip(given).filter(|(a, b)| a.name() != b.name());
-    let missed: HashSet<_> = misplaced().map(|(declared, _)| declared.name()).collect();
-    let Some((declared, given)) = misplaced().find(|(_, given)| missed.contains(given.name()))
-    else {
-        return Ok(());
-    };
-    let (declared, given) = (declared.name(), given.name());
-    let cause = format!(
-        "the record has its columns in another order than the schema of input {input}: '{given}' \
-         stands in the place of '{declared}'"
-    );
-    Err(Error::invalid_data(cause).with_detail("column", given))
 }

@@ -1,16 +1,78 @@
 //! An operator's snapshots, checkpoints and restores.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 
+use serde_json::{Map, Value, json};
+
 use super::Operator;
-use super::former::Persistence;
+use super::former::FormerOperator;
 use crate::error::{Error, Result};
-use crate::operator::saved_condition::ConditionCheck;
-use crate::operator::spec::key_group_range;
+use crate::operator::column_changes::ColumnChanges;
+use crate::operator::condition::ConditionCheck;
+use crate::operator::saved_schema;
+use crate::operator::spec::{Setup, key_group_range};
 use crate::state::Table;
 use crate::state::persist::{
     self, Checkpoint, Frame, LoadError, Request, Restore, StreamPosition, write_snapshot,
 };
+
+/// What an operator keeps in order to write and to read snapshots.
+pub(super) struct Persistence {
+    /// The spec's fields that a snapshot holds, with their defaults, and those that may change.
+    pub fields: Map<String, Value>,
+    pub may_change: &'static [&'static str],
+    pub column_changes: ColumnChanges,
+    pub condition: Option<ConditionCheck>,
+    /// The fields as JSON, with the input columns and the condition.
+    pub description: String,
+    pub restore: Option<Restore>,
+    pub former: Option<FormerOperator>,
+    /// Tells this operator's checkpoints from those of another with the same ids.
+    pub life: u64,
+    pub last_id: Option<i64>,
+}
+
+impl Persistence {
+    pub fn new(
+        name: &str,
+        setup: &Setup,
+        mut fields: Map<String, Value>,
+        may_change: &'static [&'static str],
+        column_changes: ColumnChanges,
+        condition: Option<ConditionCheck>,
+    ) -> Self {
+        fields.insert("operator".into(), name.into());
+        fields.insert("max_parallelism".into(), setup.max_parallelism.into());
+        let mut persistence = Self {
+            fields,
+            may_change,
+            column_changes,
+            condition,
+            description: String::new(),
+            restore: None,
+            former: None,
+            life: RandomState::new().hash_one(0),
+            last_id: None,
+        };
+        persistence.describe(setup);
+        persistence
+    }
+
+    fn describe(&mut self, setup: &Setup) {
+        let mut described = self.fields.clone();
+        described.retain(|_, value| !value.is_null());
+        let inputs = Vec::from_iter(setup.inputs.iter().map(saved_schema::save));
+        described.insert("inputs".into(), json!(inputs));
+        described.extend(self.condition.iter().map(|it| ("condition".into(), json!(it.own()))));
+        self.description = Value::Object(described).to_string();
+    }
+
+    pub fn describe_callback(&mut self, setup: &Setup) {
+        self.condition.iter_mut().for_each(|condition| condition.has_callback = true);
+        self.describe(setup);
+    }
+}
 
 impl Operator {
     /// The state of an inclusive range of key groups. All output must have been pulled. Unless the
@@ -118,7 +180,7 @@ impl Operator {
                 keyed.map_or(Ok(()), |keyed| keyed.read_version_1(reader, loader))
             },
         )?;
-        condition.into_iter().for_each(|(own, saved)| own.note_restored(saved));
+        condition.into_iter().for_each(|(own, saved)| own.add_restored(saved));
         Ok(())
     }
 

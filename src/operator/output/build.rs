@@ -97,12 +97,12 @@ impl SourceRows {
 }
 
 /// Takes some rows of the input's own arrays.
-enum Selection {
+enum InputRows {
     Range(Range<usize>),
     Rows(UInt32Array),
 }
 
-impl Selection {
+impl InputRows {
     fn of(picks: &[Pick]) -> Self {
         Self::Rows(UInt32Array::from_iter_values(picks.iter().map(|pick| pick.row() as u32)))
     }
@@ -219,7 +219,7 @@ impl Output {
                 .filter(|_| !has_copies && (is_unread || rows.len() > SMALL_ROWS));
             let is_key = format.input.as_ref().is_some_and(|columns| columns.is_key());
             // A number is as quickly taken from its row, unless the rows follow each other.
-            let mut selection = passed.and_then(|_| Pick::range_of(&picks)).map(Selection::Range);
+            let mut selection = passed.and_then(|_| Pick::range_of(&picks)).map(InputRows::Range);
             let (shares_all, mut last) = (is_unread || selection.is_some(), None);
             let mut decoder =
                 format.layout.decoder(Picked { rows: [input, &source.copies], picks: &picks });
@@ -234,7 +234,7 @@ impl Output {
                         if (shares_all || is_view(array.data_type()))
                             && is_passed_on(array, &fields[place]) =>
                     {
-                        Some(selection.get_or_insert_with(|| Selection::of(&picks)).take(array)?)
+                        Some(selection.get_or_insert_with(|| InputRows::of(&picks)).take(array)?)
                     }
                     _ => Some(decoder.column(column, text)?),
                 };

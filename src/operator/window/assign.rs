@@ -12,9 +12,9 @@ use crate::element::StreamRecord;
 use crate::error::{Error, Result};
 use crate::kind::Kinds;
 use crate::operator::context::Context;
-use crate::operator::convert::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::description::{Changelog, Description, InputDescription};
 use crate::operator::logic::{Built, Logic, PendingRecords, Progress};
+use crate::operator::selection::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::spec::{Setup, Spec};
 
 /// The most windows that one row may lie in.

@@ -2,7 +2,7 @@
 
 use arrow_schema::{DataType, FieldRef};
 
-use crate::column::{Column, Value, value_type};
+use crate::column::{Column, JAVA_DOUBLE_NAN, JAVA_FLOAT_NAN, Value, value_type};
 use crate::error::{Error, Result};
 
 /// The most bytes in the blob of one row. One row thus never overflows 32-bit offsets.
@@ -218,9 +218,9 @@ impl Shape {
 
 fn write_with_one_nan(float: &[u8], out: &mut Vec<u8>) {
     if float.try_into().is_ok_and(|bytes| f32::from_le_bytes(bytes).is_nan()) {
-        out.extend_from_slice(&0x7fc0_0000_u32.to_le_bytes());
+        out.extend_from_slice(&JAVA_FLOAT_NAN.to_le_bytes());
     } else if float.try_into().is_ok_and(|bytes| f64::from_le_bytes(bytes).is_nan()) {
-        out.extend_from_slice(&0x7ff8_0000_0000_0000_u64.to_le_bytes());
+        out.extend_from_slice(&JAVA_DOUBLE_NAN.to_le_bytes());
     } else {
         out.extend_from_slice(float);
     }

@@ -19,16 +19,16 @@ use crate::state::list::TimerList;
 use crate::state::row::{Row, seeded_hasher};
 use crate::state::slab::ABSENT;
 
-/// What has been counted for one thing, such as a key or a stored row.
+/// What has been counted for one item, such as a key or a stored row.
 #[derive(Default)]
 struct Counted {
     bytes: u32,
     copies: u32,
 }
 
-/// Tells apart the things that are counted for one key.
+/// Tells apart the items that are counted for one key.
 #[derive(Clone, Copy, Hash)]
-enum Thing {
+enum Item {
     Key,
     Timer,
     Row(usize),
@@ -52,7 +52,7 @@ pub(crate) struct Growth {
     new_keys_by_slice: BTreeMap<i64, usize>,
     /// For each set, its new values and the bytes of their blobs.
     new_values: Vec<(usize, usize)>,
-    /// By the hash of each thing, if rows are counted one by one.
+    /// By the hash of each item, if rows are counted one by one.
     counted: Option<HashMap<u64, Counted, SeedableRandomState>>,
     hasher: SeedableRandomState,
 }
@@ -142,7 +142,7 @@ impl Growth {
         let (keys, lookup, mut new_keys) = (&table.current.keys, &batch.lookup, 0);
         self.new_keys_by_group.resize(table.group_count, 0);
         for row in lookup.missing.iter().map(|&row| row as usize).filter(|&row| batch.stores(row)) {
-            if self.count(batch, row, Thing::Key, 1).is_some() {
+            if self.count(batch, row, Item::Key, 1).is_some() {
                 continue;
             }
             new_keys += 1;
@@ -227,7 +227,7 @@ impl Growth {
                     && !feed.has_entry.as_ref().is_some_and(|has| has(key, value, 0))
                 {
                     let before = self.longest_row(table, batch, row, which).unwrap_or(0);
-                    self.count(batch, row, Thing::Row(which), value.blob.len());
+                    self.count(batch, row, Item::Row(which), value.blob.len());
                     let bytes = Blobs::charge(value.blob.len());
                     self.add_bytes(bytes.saturating_sub(Blobs::charge(before)));
                 }
@@ -242,7 +242,7 @@ impl Growth {
                 Timers::None | Timers::OfSlices => false,
             };
             if sets_timer && key.timer().is_none() {
-                self.at_most(batch, row, Thing::Timer, TimerList::TIMER_BYTES);
+                self.at_most(batch, row, Item::Timer, TimerList::TIMER_BYTES);
             }
         }
     }
@@ -251,7 +251,7 @@ impl Growth {
     fn longest_row(&self, table: &Table, batch: &Batch, row: usize, which: usize) -> Option<usize> {
         let slot = batch.lookup.slots[row];
         let stored = (slot != ABSENT).then(|| table.current.row(slot, which).blob.len());
-        let counted = self.counted.as_ref()?.get(&self.hash(batch, row, Thing::Row(which)));
+        let counted = self.counted.as_ref()?.get(&self.hash(batch, row, Item::Row(which)));
         counted.map(|counted| counted.bytes as usize).max(stored)
     }
 
@@ -261,7 +261,7 @@ impl Growth {
         let Some(value) = value_of(feed, batch, row) else { return };
         if feed.has_items {
             let (list_ref, items) = (table.current.list_ref(slot, which), value.item_count());
-            self.at_most(batch, row, Thing::Tree(which), store.tree_charge(list_ref));
+            self.at_most(batch, row, Item::Tree(which), store.tree_charge(list_ref));
             let blob_len = value.blob.len().div_ceil(items.max(1)) + feed.extra_bytes + 8;
             return self.add_bytes(items * store.entry_charge(list_ref, blob_len));
         }
@@ -269,8 +269,8 @@ impl Growth {
         if let Some((set, _)) = list.in_set
             && let Some(values) = &table.current.sets[set.0]
         {
-            let thing = Thing::InSet(set.0, self.hasher.hash_one(value));
-            if self.count(batch, row, thing, 0).is_none()
+            let item = Item::InSet(set.0, self.hasher.hash_one(value));
+            if self.count(batch, row, item, 0).is_none()
                 && !values.contains(table.current.set_ref(slot, set.0), value)
             {
                 self.new_values[set.0].0 += 1;
@@ -283,17 +283,17 @@ impl Growth {
             EntryPer::Time(unit) => self.hasher.hash_one(time.div_euclid(unit)),
             EntryPer::TimeAndValue(unit) => self.hasher.hash_one((time.div_euclid(unit), value)),
         };
-        let mut thing = Thing::Entry(which, identity);
+        let mut item = Item::Entry(which, identity);
         match feed.retraction {
             Retraction::Adds if !batch.stores(row) => return,
             Retraction::Adds => {}
             _ if !batch.retracts(row) => {}
             Retraction::Removes => {
-                self.take_back(batch, row, thing);
+                self.take_back(batch, row, item);
                 return;
             }
-            Retraction::Cancels if self.take_back(batch, row, thing) => return,
-            Retraction::Cancels => thing = Thing::RetractedEntry(which, identity),
+            Retraction::Cancels if self.take_back(batch, row, item) => return,
+            Retraction::Cancels => item = Item::RetractedEntry(which, identity),
         }
         let key = table.key(batch.key_index(row));
         if feed.has_entry.as_ref().is_some_and(|has_entry| has_entry(key, value, time)) {
@@ -302,26 +302,26 @@ impl Growth {
         let taken_over = feed.takes_over.map(|taken| self.longest_row(table, batch, row, taken.0));
         let Some(taken_over) = taken_over.unwrap_or(Some(0)) else { return };
         let list_ref = table.current.list_ref(slot, which);
-        self.at_most(batch, row, Thing::Tree(which), store.tree_charge(list_ref));
+        self.at_most(batch, row, Item::Tree(which), store.tree_charge(list_ref));
         let bytes =
             store.entry_charge(list_ref, value.blob.len().max(taken_over) + feed.extra_bytes);
         if feed.entry_per != EntryPer::Row {
-            return self.at_most(batch, row, thing, bytes);
+            return self.at_most(batch, row, item, bytes);
         }
         if feed.retraction == Retraction::Removes && batch.may_retract {
-            self.count(batch, row, thing, bytes);
+            self.count(batch, row, item, bytes);
         }
         self.add_bytes(bytes);
     }
 
-    fn hash(&self, batch: &Batch, row: usize, thing: Thing) -> u64 {
-        self.hasher.hash_one((batch.lookup.keys.get(row), batch.slice, thing))
+    fn hash(&self, batch: &Batch, row: usize, item: Item) -> u64 {
+        self.hasher.hash_one((batch.lookup.keys.get(row), batch.slice, item))
     }
 
-    /// Counts one more copy of a thing, and returns its greatest size before, if that is known.
+    /// Counts one more copy of a item, and returns its greatest size before, if that is known.
     #[inline]
-    fn count(&mut self, batch: &Batch, row: usize, thing: Thing, bytes: usize) -> Option<usize> {
-        let hash = self.is_row_by_row().then(|| self.hash(batch, row, thing))?;
+    fn count(&mut self, batch: &Batch, row: usize, item: Item, bytes: usize) -> Option<usize> {
+        let hash = self.is_row_by_row().then(|| self.hash(batch, row, item))?;
         let counted = self.counted.as_mut()?.entry(hash).or_default();
         let before = (counted.copies > 0).then_some(counted.bytes as usize);
         counted.copies = counted.copies.saturating_add(1);
@@ -329,17 +329,17 @@ impl Growth {
         before
     }
 
-    fn at_most(&mut self, batch: &Batch, row: usize, thing: Thing, bytes: usize) {
+    fn at_most(&mut self, batch: &Batch, row: usize, item: Item, bytes: usize) {
         if bytes > 0 {
-            let before = self.count(batch, row, thing, bytes).unwrap_or(0);
+            let before = self.count(batch, row, item, bytes).unwrap_or(0);
             self.add_bytes(bytes.saturating_sub(before));
         }
     }
 
     /// Takes back one copy of an entry, and returns whether there was one. Its bytes are free once the
     /// last has been taken back.
-    fn take_back(&mut self, batch: &Batch, row: usize, thing: Thing) -> bool {
-        let hash = self.hash(batch, row, thing);
+    fn take_back(&mut self, batch: &Batch, row: usize, item: Item) -> bool {
+        let hash = self.hash(batch, row, item);
         let Some(counted) = &mut self.counted else { return false };
         let Some(known) = counted.get_mut(&hash) else { return false };
         known.copies -= 1;

@@ -252,7 +252,7 @@ impl Rule for Join {
                 let given = row.get(columns);
                 let entry = key.find(side.list, given).and_then(|at| key.list(side.list).get(at));
                 if batch.first_row > 0 {
-                    candidates.hold(Versions::bytes_of(row.key(), given));
+                    candidates.hold(row.key(), given);
                 }
                 versions.advance(row.key(), given, row.retracts(), entry.map(|it| it.row))
             });

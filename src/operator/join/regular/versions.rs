@@ -27,11 +27,6 @@ impl Versions {
         }
     }
 
-    /// About what one more row takes.
-    pub fn bytes_of(key: Row, row: Row) -> usize {
-        64 + key.bytes() + row.bytes()
-    }
-
     /// Takes the next row of the record, and returns the row that its unique key has until then.
     /// `stored` is the one that it had before the record.
     pub fn advance<'a>(

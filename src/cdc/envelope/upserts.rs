@@ -1,5 +1,6 @@
-//! What several envelopes have in common: outcomes, truncates and upserts.
+//! The rules of a stream whose deletes need only their keys.
 
+use super::outcome::MessageOutcome;
 use crate::cdc::columns::{MessageContext, MessageFacts, PendingTable};
 use crate::cdc::fault::{Decoded, Fault};
 use crate::cdc::options::DecoderSpec;
@@ -11,31 +12,6 @@ use crate::kind::RowKind;
 const UNREADABLE_KEY: &str = "the option \"key.format\" says how keys are written, and is raw for \
     plain text, whose column \"key.fields\" names; \"bad-tombstone-key\": \"skip\" loses the delete";
 
-/// What an accepted message turned out to be.
-#[derive(Clone, Copy)]
-pub enum MessageOutcome {
-    Rows,
-    Tombstone,
-    /// DDL, a heartbeat, a marker or a logical message.
-    NoRows,
-    /// For another database or table.
-    Filtered,
-    /// Bad, in a way that an option allows.
-    Skipped,
-}
-
-/// Skips or refuses a truncate. `at_source` says how else to avoid one.
-pub fn truncate(skip: bool, at_source: &str) -> Decoded<MessageOutcome> {
-    if skip {
-        return Ok(MessageOutcome::NoRows);
-    }
-    Err(Fault::new(format!(
-        "the table was truncated, and the message does not say which rows to retract; {at_source}, or \
-         set the option \"truncate\": \"skip\" to go on with those rows kept"
-    )))
-}
-
-/// The rules of a stream whose deletes need only their keys.
 #[derive(Clone, Copy)]
 pub struct Upserts {
     skip_bad_tombstones: bool,

@@ -1,19 +1,21 @@
 //! Finds the slots of keys: several hash tables over one slab, so that one that doubles moves only a
 //! small share of the keys.
 
+mod lookup;
+
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::hint::select_unpredictable;
 use std::ops::RangeInclusive;
 
-use arrow_array::RecordBatch;
-use arrow_schema::Schema;
 use foldhash::fast::SeedableRandomState;
 
+pub(crate) use lookup::KeyEncoder;
+pub(super) use lookup::Lookup;
+
 use super::index::{Bucket, Index};
-use super::row::{PRESENT, Row, RowLayout, RowSize, Rows, SPARE_BITS, seeded_hasher};
+use super::row::{PRESENT, Row, RowSize, Rows, SPARE_BITS, seeded_hasher};
 use super::slab::{ABSENT, KEY, Slab, Slot};
 use crate::error::{Error, Result};
-use crate::key::KeyGroups;
 use crate::select::{keep, rows_where};
 use crate::simd::prefetch;
 
@@ -25,56 +27,6 @@ const CACHED_KEYS: usize = 1 << 18;
 
 /// Stands for a slot while it is not known whether the table has the key.
 const UNSURE: Slot = ABSENT - 1;
-
-/// Reads the keys of one input's batches.
-pub(crate) struct KeyEncoder {
-    pub layout: RowLayout,
-    groups: KeyGroups,
-}
-
-impl KeyEncoder {
-    pub fn new(schema: &Schema, columns: &[usize], max_parallelism: u32) -> Result<Self> {
-        let groups = KeyGroups::new(schema, columns, max_parallelism)?;
-        Ok(Self { layout: RowLayout::of_key(schema, columns), groups })
-    }
-
-    /// Reads the keys of a batch, of at most `max_bytes`, into `lookup`.
-    #[inline]
-    pub(super) fn read(
-        &self,
-        batch: &RecordBatch,
-        lookup: &mut Lookup,
-        max_bytes: usize,
-    ) -> Result<()> {
-        self.layout.encode(batch, &mut lookup.keys, max_bytes)?;
-        lookup.is_stamped = false;
-        lookup.is_one_key = lookup.keys.are_all_equal();
-        if !lookup.is_one_key {
-            return self.groups.assign_into(batch, &mut lookup.groups);
-        }
-        self.groups.assign_into(&batch.slice(0, 1), &mut lookup.groups)?;
-        lookup.groups.resize(batch.num_rows(), lookup.groups[0]);
-        Ok(())
-    }
-}
-
-/// The keys of a batch, and where the table has them.
-#[derive(Default)]
-pub(super) struct Lookup {
-    pub keys: Rows,
-    /// For each row its key's slot, or [`ABSENT`].
-    pub slots: Vec<Slot>,
-    /// For each row its key group.
-    pub groups: Vec<u16>,
-    /// The rows whose key the table lacked, in order.
-    pub missing: Vec<u32>,
-    /// The rows whose key was not where it is likeliest. Scratch space.
-    unsure: Vec<u32>,
-    /// Whether the keys have been looked up, and so have their hash in their spare bits.
-    pub is_stamped: bool,
-    /// Whether all rows are known to have the same key, as in an aggregate by day or over all rows.
-    pub is_one_key: bool,
-}
 
 /// A key's hash and group lie in the spare bits of its first word.
 #[inline(always)]

@@ -1,6 +1,10 @@
-//! Reads JSON that may nest more deeply than `serde_json` allows by itself.
+//! Reads JSON that may nest more deeply than `serde_json` allows by itself, and writes its strings.
+
+mod escape;
 
 use serde::de::DeserializeOwned;
+
+pub(crate) use escape::{short_escape, write_string};
 
 use crate::error::{Error, Result};
 

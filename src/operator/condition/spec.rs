@@ -5,21 +5,21 @@ use arrow_array::new_empty_array;
 use arrow_schema::SchemaRef;
 use serde::Deserialize;
 
-use super::condition::JoinCondition;
+use super::JoinCondition;
 use crate::error::{Error, Result};
 use crate::function::{Evaluator, Expression, HostFunctions, Settings, TypeKind};
 
 /// The field `condition`. Its inputs are the left columns and then the right.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ConditionSpec {
+pub(in crate::operator) struct ConditionSpec {
     expression: Expression,
     time_zone: Option<String>,
     #[serde(default)]
     legacy_cast: bool,
 }
 
-pub(super) struct SpecCondition {
+pub(in crate::operator) struct SpecCondition {
     /// The columns of each input that it reads.
     pub columns: [Vec<usize>; 2],
     /// What snapshots know it by. It names columns, so it stays the same when others are added.

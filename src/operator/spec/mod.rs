@@ -1,6 +1,8 @@
-//! Reads an operator's JSON spec, and resolves the columns that it names.
+//! Reads an operator's JSON spec.
 
-use std::collections::{BTreeMap, HashMap};
+mod setup;
+
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -10,13 +12,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(super) use setup::Setup;
+use setup::columns_by_name;
+
+use super::OPERATORS;
 use super::column_changes::ColumnChanges;
-use super::condition::JoinCondition;
+use super::condition::{ConditionCheck, ConditionSpec, JoinCondition};
 use super::logic::Built;
-use super::saved_condition::ConditionCheck;
-use super::spec_condition::ConditionSpec;
 use crate::changelog::without_kind_column;
-use crate::column::{logical_name, same_logical_type};
 use crate::error::{Error, Result};
 use crate::key::check_max_parallelism;
 
@@ -46,95 +49,6 @@ pub(super) fn ttl_ms(field: &str, value: Option<i64>) -> Result<Option<i64>> {
             Err(Error::invalid_argument(format!("{field} must not be negative, but is {ttl}")))
         }
         _ => Ok(value.filter(|&ttl| ttl > 0)),
-    }
-}
-
-/// What every operator is built from.
-pub(super) struct Setup {
-    /// The data columns of each input.
-    pub inputs: Vec<SchemaRef>,
-    /// The number of key groups.
-    pub max_parallelism: u32,
-    /// The key groups that the operator owns, if the spec says so.
-    pub key_groups: Option<RangeInclusive<u16>>,
-    pub spill_directory: Option<PathBuf>,
-    /// The format version whose state the operator declares. An older one is only built to read a snapshot.
-    pub version: u64,
-    /// For each input of a join, the columns that its condition reads, unless that may be all.
-    condition_columns: [Option<Vec<usize>>; 2],
-    /// For each input, the column of each name, or none if there are several.
-    columns: Vec<HashMap<String, Option<usize>>>,
-}
-
-impl Setup {
-    /// The index in `input` of the column `name`, which the spec's `field` gave.
-    pub fn column(&self, input: usize, field: &str, name: &str) -> Result<usize> {
-        let cause = match self.columns[input].get(name) {
-            Some(&Some(index)) => return Ok(index),
-            Some(None) => format!("the input has more than one column '{name}'"),
-            None => {
-                let fields = self.inputs[input].fields();
-                let known: Vec<_> =
-                    fields.iter().take(50).map(|field| field.name().as_str()).collect();
-                let more = if fields.len() > known.len() { ", …" } else { "" };
-                format!("unknown column '{name}'; the input has [{}{more}]", known.join(", "))
-            }
-        };
-        Err(Error::invalid_argument(cause).within(field))
-    }
-
-    /// As [`Self::column`], for each of `names`.
-    pub fn columns(&self, input: usize, field: &str, names: &[String]) -> Result<Vec<usize>> {
-        names.iter().map(|name| self.column(input, field, name)).collect()
-    }
-
-    /// The columns of `input` that are not among `keys`, and how many of them are among `leading`.
-    /// Those come first.
-    pub fn other_columns(
-        &self,
-        input: usize,
-        keys: &[usize],
-        leading: &[usize],
-    ) -> (Vec<usize>, usize) {
-        let mut is_leading = vec![Some(false); self.inputs[input].fields().len()];
-        leading.iter().for_each(|&column| is_leading[column] = Some(true));
-        keys.iter().for_each(|&column| is_leading[column] = None);
-        let is_leading = &is_leading;
-        let those = |wanted| {
-            (0..is_leading.len()).filter(move |&column| is_leading[column] == Some(wanted))
-        };
-        (those(true).chain(those(false)).collect(), those(true).count())
-    }
-
-    /// The columns of one input that a join's condition gets.
-    pub fn condition_columns(&self, input: usize) -> Vec<usize> {
-        let all = || Vec::from_iter(0..self.inputs[input].fields().len());
-        self.condition_columns[input].clone().unwrap_or_else(all)
-    }
-
-    /// The key columns of a join's two inputs, which must have the same types.
-    pub fn join_keys(&self, left: &[String], right: &[String]) -> Result<[Vec<usize>; 2]> {
-        let keys = [
-            self.columns(0, "left_key_columns", left)?,
-            self.columns(1, "right_key_columns", right)?,
-        ];
-        if left.len() != right.len() {
-            let (left, right) = (left.len(), right.len());
-            let cause =
-                format!("left_key_columns has {left} columns, but right_key_columns has {right}");
-            return Err(Error::invalid_argument(cause));
-        }
-        for (&left, &right) in keys[0].iter().zip(&keys[1]) {
-            let (left, right) = (self.inputs[0].field(left), self.inputs[1].field(right));
-            if !same_logical_type(left.data_type(), right.data_type()) {
-                let [left, right] = [left, right]
-                    .map(|f| format!("'{}' ({})", f.name(), logical_name(f.data_type())));
-                return Err(Error::invalid_argument(format!(
-                    "the key columns {left} and {right} differ in type"
-                )));
-            }
-        }
-        Ok(keys)
     }
 }
 
@@ -214,9 +128,8 @@ pub(super) struct Parsed {
     pub test: Option<JoinCondition>,
 }
 
-/// Builds the one of `operators` that a spec names.
+/// Builds the operator that a spec names.
 pub(super) fn parse(
-    operators: &[(&'static str, Builder)],
     mut fields: Map<String, Value>,
     inputs: &[SchemaRef],
     version: u64,
@@ -224,8 +137,8 @@ pub(super) fn parse(
     let common: Common =
         read_fields(COMMON_FIELDS.iter().filter_map(|f| fields.remove_entry(*f)).collect())
             .map_err(|error| error.within("operator spec"))?;
-    let Some(&(name, builder)) = operators.iter().find(|(name, _)| *name == common.operator) else {
-        let known: Vec<_> = operators.iter().map(|(name, _)| *name).collect();
+    let Some(&(name, builder)) = OPERATORS.iter().find(|(name, _)| *name == common.operator) else {
+        let known: Vec<_> = OPERATORS.iter().map(|(name, _)| *name).collect();
         let (given, known) = (common.operator, known.join(", "));
         let cause = format!("unknown operator '{given}'; expected one of {known}");
         return Err(Error::invalid_argument(cause));
@@ -302,17 +215,6 @@ pub(super) fn key_group_range(first: i64, last: i64, count: u32) -> Result<Range
     Err(Error::invalid_argument(format!(
         "key groups {first} to {last} are not a range within 0 to {top}"
     )))
-}
-
-fn columns_by_name(schema: &SchemaRef) -> HashMap<String, Option<usize>> {
-    let mut columns = HashMap::new();
-    for (index, field) in schema.fields().iter().enumerate() {
-        columns
-            .entry(field.name().clone())
-            .and_modify(|known| *known = None)
-            .or_insert(Some(index));
-    }
-    columns
 }
 
 fn read_fields<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T> {

@@ -1,6 +1,9 @@
 //! The rows that a conversion or a window function keeps of one record, cut into batches of bounded size.
 
+use std::sync::Arc;
+
 use arrow_array::{ArrayRef, UInt32Array};
+use arrow_schema::{FieldRef, Schema, SchemaRef};
 
 use crate::column::{take_rows, taken_bytes};
 use crate::error::{Result, Status};
@@ -11,7 +14,7 @@ const MAX_BYTES: usize = 16 << 20;
 
 /// An input row that is kept.
 #[derive(Clone, Copy)]
-pub(in crate::operator) struct KeptRow {
+pub(super) struct KeptRow {
     pub row: u32,
     /// How often it leaves: at least once.
     pub times: u32,
@@ -19,13 +22,13 @@ pub(in crate::operator) struct KeptRow {
 }
 
 /// The columns and the kinds of one output record.
-pub(in crate::operator) struct SelectedBatch {
+pub(super) struct SelectedBatch {
     pub columns: Vec<ArrayRef>,
     pub kinds: Vec<i8>,
 }
 
 /// Builds one batch at each step, and never ends one between a `-U` and its `+U`.
-pub(in crate::operator) struct Selection {
+pub(super) struct Selection {
     columns: Vec<ArrayRef>,
     /// In the order of the input. Those before `next` have left, as have some copies of that one.
     kept: Vec<KeptRow>,
@@ -130,6 +133,13 @@ impl Iterator for Selection {
         }
         None
     }
+}
+
+/// `schema` with its fields edited.
+pub(super) fn edit_schema(schema: &Schema, edit: impl FnOnce(&mut Vec<FieldRef>)) -> SchemaRef {
+    let mut fields = schema.fields().to_vec();
+    edit(&mut fields);
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }
 
 #[cfg(test)]

@@ -1,16 +1,25 @@
 //! A join's further condition. It is evaluated for all candidate pairs of a call before anything changes,
 //! and its answers are then read back in the same order.
 
+mod saved;
+mod spec;
+
 use arrow_array::{Array, BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBufferBuilder;
+
+pub(super) use saved::{ConditionCheck, SavedCondition};
+pub(super) use spec::ConditionSpec;
 
 use super::context::Context;
 use super::output::{Output, OutputFormat};
 use crate::error::{Error, Result};
-use crate::state::Batch;
+use crate::state::{Batch, Row};
 
 /// A call may hold this many bytes for its condition before they are charged as memory.
 const FREE_BYTES: usize = 64 << 10;
+
+/// About what it takes to find a held row again.
+const HELD_ROW_BYTES: usize = 64;
 
 /// A join's further condition. It gets candidate rows, with the left columns and then the right, and
 /// tells for each whether it holds; null counts as false.
@@ -88,8 +97,9 @@ impl Candidates<'_> {
         if pairs.is_full() { self.evaluate() } else { Ok(()) }
     }
 
-    /// Charges memory that the rule holds until the whole record has been checked.
-    pub fn hold(&mut self, bytes: usize) {
+    /// Charges for a copy of a row and its key, which the rule holds until the whole record has been checked.
+    pub fn hold(&mut self, key: Row, row: Row) {
+        let bytes = HELD_ROW_BYTES + key.bytes() + row.bytes();
         self.condition.iter_mut().for_each(|condition| condition.held_bytes += bytes);
     }
 

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 /// What a snapshot says about a condition, which is the host's code and cannot itself be saved.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum SavedCondition {
+pub(in crate::operator) enum SavedCondition {
     None,
     /// The spec has no `condition_text`.
     Unnamed,
@@ -27,7 +27,7 @@ impl fmt::Display for SavedCondition {
     }
 }
 
-pub(super) struct ConditionCheck {
+pub(in crate::operator) struct ConditionCheck {
     text: Option<String>,
     allows_change: bool,
     /// Whether the host has set the callback, which it may do before or after a restore.
@@ -55,7 +55,7 @@ impl ConditionCheck {
         if *saved == SavedCondition::Unnamed { Ok(()) } else { self.check(saved) }
     }
 
-    pub fn note_restored(&mut self, saved: SavedCondition) {
+    pub fn add_restored(&mut self, saved: SavedCondition) {
         if !self.restored.contains(&saved) {
             self.restored.push(saved);
         }

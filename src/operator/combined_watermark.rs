@@ -119,7 +119,7 @@ impl Watermarks {
         change
     }
 
-    pub fn note_emitted(&mut self, watermark: i64) {
+    pub fn mark_emitted(&mut self, watermark: i64) {
         self.saved = self.saved.max(as_state(watermark));
     }
 
