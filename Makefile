@@ -59,7 +59,7 @@ endif
 bench: configure
 	benches/run operators $(BUILD) "$$FILTER"
 
-bench-nexmark: configure
+bench-nexmark: flink-plugin
 	cmake --build $(BUILD) --target rowkind_nexmark
 	benches/run nexmark $(BUILD) "$$FILTER" "$$EVENTS"
 
