@@ -29,7 +29,8 @@ pub(super) struct CompiledNode {
     pub node_type: String,
     /// Places in [`CompiledPlan::nodes`].
     pub inputs: Vec<usize>,
-    pub is_read: bool,
+    /// How many edges leave it.
+    pub readers: usize,
     /// All but the id and the type.
     pub fields: Map<String, Value>,
 }
@@ -72,7 +73,11 @@ impl CompiledNode {
             return Err(Error::invalid_data(format!("node {id} has no type")));
         };
         let node_type = json::shortened(node_type, 100);
-        Ok(Self { id, position, node_type, inputs: Vec::new(), is_read: false, fields })
+        Ok(Self { id, position, node_type, inputs: Vec::new(), readers: 0, fields })
+    }
+
+    pub fn is_sink(&self) -> bool {
+        self.readers == 0
     }
 
     /// Its type without `stream-exec-`, as in `calc_1`.
@@ -144,7 +149,7 @@ fn connect(nodes: &mut [CompiledNode], edges: Vec<Map<String, Value>>) -> Result
         });
         let (source, target) =
             (source.map_err(Error::invalid_data)?, target.map_err(Error::invalid_data)?);
-        nodes[source].is_read = true;
+        nodes[source].readers += 1;
         nodes[target].inputs.push(source);
         for (name, value) in edge {
             if !(name == "shuffle" && value == forward
@@ -165,7 +170,7 @@ fn in_order(nodes: Vec<CompiledNode>) -> Result<Vec<CompiledNode>> {
     let cycle = |node: usize| {
         Error::invalid_data(format!("its edges form a cycle at node {}", nodes[node].id))
     };
-    for sink in (0..nodes.len()).filter(|&node| !nodes[node].is_read) {
+    for sink in (0..nodes.len()).filter(|&node| nodes[node].is_sink()) {
         let mut path = vec![(sink, nodes[sink].inputs.iter())];
         while let Some((node, inputs)) = path.last_mut() {
             is_seen[*node] = true;

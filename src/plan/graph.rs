@@ -1,8 +1,8 @@
 //! The whole job as one graph of steps, before it is cut into stages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::job::{Calc, NodeKind, Partitioning, Projection, Sink, Source, Stream, Table};
+use super::job::{Calc, Column, NodeKind, Partitioning, Projection, Sink, Source, Stream, Table};
 
 /// A place in [`Graph::steps`].
 pub(super) type StepId = usize;
@@ -21,6 +21,8 @@ pub(super) struct Step {
     pub output: Stream,
     pub flink_node: u64,
     pub reads: Reads,
+    /// A retract changelog may have no `-U`, as that of an outer join of upserts has none.
+    pub gives_update_before: bool,
 }
 
 #[expect(clippy::large_enum_variant, reason = "most steps are nodes")]
@@ -40,6 +42,16 @@ pub(super) enum Reads {
     PassingOn(Vec<String>),
 }
 
+impl Graph {
+    /// For each step, how many steps and sinks read it.
+    pub fn reader_counts(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.steps.len()];
+        let inputs = self.steps.iter().flat_map(|step| &step.inputs);
+        inputs.chain(self.sinks.iter().map(|(step, _)| step)).for_each(|&step| readers[step] += 1);
+        readers
+    }
+}
+
 impl Step {
     pub fn calc(&self) -> Option<&Calc> {
         match &self.work {
@@ -56,6 +68,17 @@ impl Step {
     pub fn drop_lost_keys(&mut self) {
         let names: HashSet<_> = self.output.columns.iter().map(|column| &column.name).collect();
         self.output.upsert_keys.retain(|key| key.iter().all(|name| names.contains(name)));
+    }
+}
+
+impl Calc {
+    /// For each column that it passes on, the first name that it has among the calc's own `columns`.
+    pub(super) fn new_names<'a>(
+        &'a self,
+        columns: &'a [Column],
+    ) -> HashMap<&'a String, &'a String> {
+        let picked = self.projections.iter().zip(columns).rev();
+        picked.filter_map(|(from, to)| Some((from.column()?, &to.name))).collect()
     }
 }
 

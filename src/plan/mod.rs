@@ -16,6 +16,7 @@ mod json;
 mod names;
 mod placement;
 mod settings;
+mod shuffles;
 mod simplify;
 mod stages;
 mod translate;
@@ -23,7 +24,6 @@ mod translate;
 use std::collections::{HashMap, HashSet};
 
 use compiled::CompiledPlan;
-use graph::Graph;
 pub use job::*;
 use placement::Site;
 use settings::Settings;
@@ -43,33 +43,38 @@ pub fn translate(plan: &[u8], settings: &[u8]) -> Result<Job> {
 
 /// The job of all nodes, or of those that `sites` has run natively.
 fn job_of(plan: &CompiledPlan, settings: &Settings, sites: Option<&[Site]>) -> Result<Job> {
-    let checked = |graph: Graph| -> Result<Job> {
+    let attempt = |doubts: &[Refusal]| -> Result<(Job, Vec<Refusal>)> {
+        let (graph, untranslated) = translate::translate(plan, settings, sites, doubts);
         let mut job = stages::cut(simplify::simplify(graph));
-        job.refusals = check::check_job(&mut job, &settings.functions())?;
-        Ok(job)
+        let findings = check::check_job(&mut job, &settings.functions())?;
+        job.refusals = untranslated;
+        Ok((job, findings))
     };
-    let job = match translate::translate(plan, settings, sites, &[]) {
-        Ok(graph) => checked(graph)?,
-        Err(refusals) => return Ok(refused(plan, refusals)),
-    };
-    if sites.is_none() {
+    let (mut job, findings) = attempt(&[])?;
+    if job.refusals.is_empty() && sites.is_none() {
         settings.check_source_names(&job)?;
     }
-    if job.refusals.is_empty() {
-        return Ok(job);
+    if !findings.is_empty() {
+        // Flink may have spared a -U or a materializer for a key that does not hold.
+        let (safer, mut left) = attempt(&findings)?;
+        let known: HashSet<_> = job.refusals.iter().collect();
+        left.extend(safer.refusals.iter().filter(|it| !known.contains(it)).cloned());
+        if left.is_empty() {
+            job = safer;
+        } else {
+            job.refusals.extend(unmended(plan, findings, &left));
+        }
     }
-    // Flink may have spared a -U or a materializer for a key that does not hold.
-    let safer = match translate::translate(plan, settings, sites, &job.refusals) {
-        Ok(graph) => checked(graph)?,
-        Err(refusals) => Job::new(refusals),
-    };
-    if safer.refusals.is_empty() {
-        return Ok(safer);
-    }
-    let unmended = translate::doubted_nodes(&plan.nodes, &safer.refusals);
-    let is_unmended = |refusal: &Refusal| refusal.node.is_some_and(|it| unmended.contains(&it));
-    let (left, mended): (Vec<_>, Vec<_>) = job.refusals.into_iter().partition(is_unmended);
-    Ok(refused(plan, if left.is_empty() { mended } else { left }))
+    Ok(if job.refusals.is_empty() { job } else { refused(plan, job.refusals) })
+}
+
+/// The `findings` in the statements of which something is `left` wrong in the safer translation.
+fn unmended(plan: &CompiledPlan, findings: Vec<Refusal>, left: &[Refusal]) -> Vec<Refusal> {
+    let nodes = translate::doubted_nodes(&plan.nodes, left);
+    let is_unmended = |finding: &Refusal| finding.node.is_some_and(|node| nodes.contains(&node));
+    let (unmended, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_unmended);
+    // With none, the mending has broken a statement that shares nodes with theirs.
+    if unmended.is_empty() { others } else { unmended }
 }
 
 /// A job that has nothing but `refusals`, each once.

@@ -1,20 +1,21 @@
-//! Drops the steps and the columns that nothing reads, and the calcs that only rename.
+//! Drops the steps and the columns that nothing reads, the calcs that only rename, and needless shuffles.
 
 use std::collections::{HashMap, HashSet};
 
 use super::graph::{Graph, Reads, Step, StepId, Work};
-use super::job::{Calc, Changelog, NodeKind, Projection, Source, Stream};
+use super::job::{Calc, Changelog, NodeKind, Projection, Stream};
+use super::shuffles;
 
 pub(super) fn simplify(graph: Graph) -> Graph {
     let mut graph = without_unread_steps(graph);
     prune_columns(&mut graph);
-    let mut readers = vec![0; graph.steps.len()];
-    let inputs = graph.steps.iter().flat_map(|step| &step.inputs);
-    inputs.chain(graph.sinks.iter().map(|(step, _)| step)).for_each(|&step| readers[step] += 1);
+    let mut readers = graph.reader_counts();
     for step in 0..graph.steps.len() {
         merge_calcs(&mut graph.steps, step, &mut readers);
     }
     skip_idle_calcs(&mut graph);
+    let mut graph = without_unread_steps(graph);
+    shuffles::skip_needless(&mut graph);
     without_unread_steps(graph)
 }
 
@@ -38,7 +39,7 @@ fn without_unread_steps(mut graph: Graph) -> Graph {
     Graph { steps, sinks: graph.sinks }
 }
 
-/// Calcs lose the columns that nothing reads, and so do the steps that pass those on.
+/// Calcs and entries from Flink lose the columns that nothing reads, and so do the steps that pass those on.
 fn prune_columns(graph: &mut Graph) {
     let steps = &mut graph.steps;
     let mut needed = vec![HashSet::<String>::new(); steps.len()];
@@ -47,23 +48,22 @@ fn prune_columns(graph: &mut Graph) {
     }
     let mut dropped = vec![HashSet::new(); steps.len()];
     for id in (0..steps.len()).rev() {
-        let wanted = std::mem::take(&mut needed[id]);
+        let mut wanted = std::mem::take(&mut needed[id]);
         let Step { work, output, .. } = &mut steps[id];
         if let Work::Node(NodeKind::Calc(calc), _) = work {
-            let mut keeps =
-                Vec::from_iter(output.columns.iter().map(|it| wanted.contains(&it.name)));
-            if !keeps.contains(&true) {
-                // Rows need a column, and a plain one costs nothing.
-                keeps[calc.projections.iter().position(|it| it.column().is_some()).unwrap_or(0)] =
-                    true;
-            }
-            let all = calc.projections.drain(..).zip(output.columns.drain(..)).zip(keeps);
-            let (kept, others): (Vec<_>, Vec<_>) = all.partition(|(_, keep)| *keep);
-            dropped[id].extend(others.into_iter().map(|((_, column), _)| column.name));
-            (calc.projections, output.columns) = kept.into_iter().map(|(kept, _)| kept).unzip();
+            // A plain column costs nothing.
+            let cheapest = calc.projections.iter().position(|it| it.column().is_some());
+            dropped[id] = prune(output, &mut calc.projections, &wanted, cheapest);
         }
-        if let Work::Source(source) = work {
-            dropped[id] = prune_entry(source, output, &wanted);
+        if let Work::Source(source) = work
+            && let Some(entry) = &mut source.entry
+        {
+            // The check must know by which key upserts replace rows.
+            let key = output.upsert_keys.first().filter(|_| output.changelog == Changelog::Upsert);
+            wanted.extend(key.into_iter().flatten().cloned());
+            let cheapest = output.columns.iter().position(|it| it.data_type.is_primitive());
+            dropped[id] = prune(output, &mut entry.fields, &wanted, cheapest);
+            source.table.columns.clone_from(&output.columns);
         }
         let step = &steps[id];
         for &input in &step.inputs {
@@ -85,23 +85,21 @@ fn prune_columns(graph: &mut Graph) {
     }
 }
 
-/// Each column that enters from Flink costs a conversion. Returns those that are left out.
-fn prune_entry(
-    source: &mut Source,
+/// Keeps the `wanted` columns, each with its maker, and returns the names of the others. Rows need a
+/// column, so with none wanted the `cheapest` stays.
+fn prune<T>(
     output: &mut Stream,
+    makers: &mut Vec<T>,
     wanted: &HashSet<String>,
+    cheapest: Option<usize>,
 ) -> HashSet<String> {
-    let Some(entry) = &mut source.entry else { return HashSet::new() };
-    let key = output.upsert_keys.first().filter(|_| output.changelog == Changelog::Upsert);
-    let is_needed = |name| wanted.contains(name) || key.is_some_and(|key| key.contains(name));
-    let mut keeps = Vec::from_iter(output.columns.iter().map(|it| is_needed(&it.name)));
+    let mut keeps = Vec::from_iter(output.columns.iter().map(|it| wanted.contains(&it.name)));
     if !keeps.contains(&true) {
-        keeps[output.columns.iter().position(|it| it.data_type.is_primitive()).unwrap_or(0)] = true;
+        keeps[cheapest.unwrap_or(0)] = true;
     }
-    let all = entry.fields.drain(..).zip(output.columns.drain(..)).zip(keeps);
+    let all = makers.drain(..).zip(output.columns.drain(..)).zip(keeps);
     let (kept, others): (Vec<_>, Vec<_>) = all.partition(|(_, keep)| *keep);
-    (entry.fields, output.columns) = kept.into_iter().map(|(kept, _)| kept).unzip();
-    source.table.columns.clone_from(&output.columns);
+    (*makers, output.columns) = kept.into_iter().map(|(kept, _)| kept).unzip();
     others.into_iter().map(|((_, column), _)| column.name).collect()
 }
 
@@ -126,10 +124,15 @@ fn merge_calcs(steps: &mut [Step], id: StepId, readers: &mut [usize]) {
     let takes_over = readers[input] == 1
         && only_picks_columns(outer)
         && read_by(outer).all(|name| picked.insert(name) || made_by[name].column().is_some());
+    let source = before[input].inputs[0];
+    let narrows_an_edge = readers[input] > 1
+        && readers[source] == 1
+        && inner.projections.len() < before[source].output.columns.len();
     if takes_over {
+        let picks = Vec::from_iter(read_by(outer).cloned());
         outer.condition = inner.condition.clone();
-        outer.projections = read_by_projections(outer).map(|name| made_by[name].clone()).collect();
-    } else if only_picks_columns(inner) {
+        outer.projections = picks.iter().map(|name| made_by[name].clone()).collect();
+    } else if only_picks_columns(inner) && !narrows_an_edge {
         let by_projections = outer.projections.iter_mut().flat_map(|projection| match projection {
             Projection::Column(name) => std::slice::from_mut(name),
             Projection::Formula(formula) => &mut formula.inputs[..],
@@ -140,13 +143,9 @@ fn merge_calcs(steps: &mut [Step], id: StepId, readers: &mut [usize]) {
     } else {
         return;
     }
-    step.inputs[0] = before[input].inputs[0];
+    step.inputs[0] = source;
     readers[input] -= 1;
-    readers[step.inputs[0]] += usize::from(readers[input] > 0);
-}
-
-fn read_by_projections(calc: &Calc) -> impl Iterator<Item = &String> {
-    calc.projections.iter().flat_map(Projection::inputs)
+    readers[source] += usize::from(readers[input] > 0);
 }
 
 /// The readers of a calc that changes nothing read its input.

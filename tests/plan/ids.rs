@@ -50,3 +50,14 @@ fn they_stay_the_same_from_release_to_release() {
     let union = nodes(&job).filter(|node| node["kind"] == "union").last().unwrap();
     assert_eq!(union["columns"][1]["name"], "COUNT(*) | changes.id");
 }
+
+/// A retraction is looked up again, so with another table it would not find the row that was counted.
+#[test]
+fn an_id_has_the_table_in_which_retractions_are_looked_up() {
+    let id = |table: &str| {
+        let path = "temporalTable/lookupTableSource/table/identifier";
+        let job = Case::own("counted_lookup").with("lookup", path, json!(table)).job();
+        text(&nodes(&job).find(|node| node["stateful"] == true).unwrap()["id"]).to_owned()
+    };
+    assert_ne!(id("`c`.`d`.`dims`"), id("`c`.`d`.`others`"));
+}

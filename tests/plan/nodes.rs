@@ -142,11 +142,6 @@ fn the_job_applies_a_filter_that_was_left_to_the_connector() {
     }
 }
 
-fn node_of<'a>(case: &'a mut Case, node_type: &str) -> &'a mut Value {
-    let mut nodes = case.plan["nodes"].as_array_mut().unwrap().iter_mut();
-    nodes.find(|node| text(&node["type"]).contains(node_type)).unwrap()
-}
-
 fn materializers(case: &Case) -> Vec<Value> {
     let job = case.job();
     nodes(&job).filter(|node| node["spec"]["operator"] == "upsert_materialize").cloned().collect()
@@ -155,8 +150,7 @@ fn materializers(case: &Case) -> Vec<Value> {
 #[test]
 fn a_key_that_does_not_hold_costs_the_other_statements_nothing() {
     let (mut case, mut count) = (Case::own("ranked_by_key"), Case::own("count"));
-    node_of(&mut count, "sink")["dynamicTableSink"]["table"]["identifier"] =
-        json!("`c`.`d`.`counts`");
+    count.node("sink")["dynamicTableSink"]["table"]["identifier"] = json!("`c`.`d`.`counts`");
     for (list, fields) in [("nodes", &["id"][..]), ("edges", &["source", "target"])] {
         for mut item in items(&count.plan[list]).cloned() {
             fields
@@ -174,7 +168,7 @@ fn a_key_that_does_not_hold_costs_the_other_statements_nothing() {
 fn a_materializer_has_a_ttl_only_where_flinks_has() {
     for (strategy, ttl) in [("LEGACY", json!(5000)), ("MAP", Value::Null)] {
         let mut case = Case::own("count");
-        let sink = node_of(&mut case, "sink");
+        let sink = case.node("sink");
         sink["requireUpsertMaterialize"] = json!(true);
         sink["upsertMaterializeStrategy"] = json!(strategy);
         sink["state"] = json!([{"index": 0, "ttl": "5 s", "name": "sinkMaterializeState"}]);
@@ -186,7 +180,7 @@ fn a_materializer_has_a_ttl_only_where_flinks_has() {
 fn a_tables_own_idle_timeout_comes_first() {
     for (own, timeout) in [(-1, json!(7)), (0, Value::Null), (60_000, json!(60_000))] {
         let mut case = Case::own("pushdown");
-        let abilities = node_of(&mut case, "scan")["scanTableSource"]["abilities"].as_array_mut();
+        let abilities = case.node("scan")["scanTableSource"]["abilities"].as_array_mut();
         let ability =
             abilities.unwrap().iter_mut().find(|it| it["type"] == "WatermarkPushDown").unwrap();
         ability["idleTimeoutMillis"] = json!(7);
@@ -200,12 +194,12 @@ fn what_would_differ_from_flink_is_refused() {
     let refusal = |case: &Case| case.translate().unwrap().refusals[0].reason.clone();
     for column in ["zz", "$row_kind"] {
         let mut case = Case::own("count");
-        let table = &mut node_of(&mut case, "sink")["dynamicTableSink"]["table"]["resolvedTable"];
+        let table = &mut case.node("sink")["dynamicTableSink"]["table"]["resolvedTable"];
         table["schema"]["primaryKey"]["columns"] = json!([column]);
         assert!(refusal(&case).contains("primary key has a column"));
     }
     let mut case = Case::own("first_by_time");
-    node_of(&mut case, "deduplicate")["state"][0]["ttl"] = json!("1 h");
+    case.node("deduplicate")["state"][0]["ttl"] = json!("1 h");
     assert!(refusal(&case).contains("cannot have a TTL"));
 }
 
@@ -216,5 +210,58 @@ fn a_single_subtask_needs_no_local_phase() {
         case.settings["options"]["parallelism.default"] = json!(parallelism);
         let job = case.job();
         assert_eq!(nodes(&job).filter(|node| node["spec"]["phase"] == "local").count(), phases);
+    }
+}
+
+#[test]
+fn only_flink_2_materializes_inserts() {
+    for (version, count) in [("1.20", 0), ("2.3", 1)] {
+        let key = json!({"columns": ["n"]});
+        let mut case = Case::own("lookup")
+            .with("sink", "requireUpsertMaterialize", json!(true))
+            .with("sink", "dynamicTableSink/table/resolvedTable/schema/primaryKey", key);
+        case.plan["flinkVersion"] = version.into();
+        assert_eq!(materializers(&case).len(), count);
+    }
+}
+
+/// The join's deletes have only a key, by which a materializer would find no row.
+#[test]
+fn an_outer_join_of_upserts_needs_no_materializer() {
+    let tables =
+        [("upserts", "+U 1 a 1, +U 2 b 1, +U 3 c 1, -D 1 null null"), ("labels", "+U 2 x, +U 2 y")];
+    assert_eq!(run(&Case::own("joined_upserts"), &tables).unwrap(), "2 b y, 3 c NULL");
+}
+
+#[test]
+fn a_sum_of_floats_beside_a_split_distinct_is_refused() {
+    let refusals = Case::own("split_float_sum").translate().unwrap().refusals;
+    assert!(refusals[0].reason.contains("a sum of floats"), "{refusals:?}");
+}
+
+#[test]
+fn rows_that_have_a_key_are_not_shuffled_by_it_again() {
+    let materialized = |name| Case::own(name).with("sink", "requireUpsertMaterialize", json!(true));
+    let by_count = json!({"columns": ["n"]});
+    let path = "dynamicTableSink/table/resolvedTable/schema/primaryKey";
+    for (case, shuffles) in [
+        (materialized("count"), 1),
+        (materialized("count_mini"), 1),
+        (Case::own("filtered_upserts"), 1),
+        (
+            materialized("count")
+                .with("aggregate", "generateUpdateBefore", json!(true))
+                .with("sink", path, by_count),
+            2,
+        ),
+    ] {
+        assert_eq!(items(&case.job()["edges"]).count(), shuffles);
+    }
+    // An outer join pads the key of its other side with nulls.
+    for (join_type, shuffles) in [("INNER", 2), ("LEFT", 2), ("RIGHT", 3), ("FULL", 3)] {
+        let job =
+            Case::own("counted_join").with("join", "joinSpec/joinType", json!(join_type)).job();
+        assert_eq!(items(&job["edges"]).count(), shuffles, "{join_type}");
+        assert_eq!(nodes(&job).any(|node| node["spec"]["phase"] == "local"), shuffles == 3);
     }
 }

@@ -83,6 +83,10 @@ impl Case {
         for sink in items(&job["sinks"]) {
             let input = exits.remove(&(id(&sink["flink_node"]), id(&sink["flink_input"]))).unwrap();
             assert_eq!(types(sink), self.types_of(input));
+            let kinds = &self.flink_node(id(&sink["flink_node"]))["inputChangelogMode"];
+            if *kinds == json!(["INSERT"]) && sink["materialized"] != true {
+                assert_eq!(sink["changelog"], "append");
+            }
         }
         assert!(entries.is_empty() && exits.is_empty(), "{entries:?} {exits:?}");
         let tables = Vec::from_iter(items(&job["sources"]).chain(items(&job["sinks"])));
@@ -154,13 +158,150 @@ fn a_job_that_runs_by_itself_is_wholly_native() {
 fn any_one_node_can_stay_on_flink() {
     for (name, case) in cases() {
         let whole = case.placed(json!({"everything": true}));
+        let refused = case.avoidable(&whole);
         let native = items(&whole["placement"]).filter(|it| it["native"] == true);
         for node in native.map(|it| id(&it["node"])).filter(|&it| !case.is_a(it, "exchange")) {
             let job = case.placed(json!({"on_flink": [node], "everything": true}));
             let is_its = |it: &&Value| it["flink_node"] == node && it["kind"] == "operator";
             assert_eq!(nodes(&job).find(is_its), None, "{name}");
-            println!("{name} {node}: {:?}", case.avoidable(&job));
+            let needed = [
+                "asked to stay",
+                "phases of an aggregate",
+                "its mini-batches",
+                "as one row",
+                "separator",
+            ];
+            for line in case.avoidable(&job).iter().filter(|it| !refused.contains(it)) {
+                assert!(needed.iter().any(|it| line.contains(it)), "{name}, node {node}: {line}");
+            }
             case.assert_stable(job, true);
         }
+    }
+}
+
+/// `expected` has the start of each avoidable node's type, and a part of its reason.
+#[track_caller]
+fn assert_kept(case: &Case, placement: Value, expected: &[(&str, &str)]) -> Value {
+    let job = case.placed(placement.clone());
+    let kept = case.avoidable(&job);
+    let fits = |(line, (start, part)): (&String, &(&str, &str))| {
+        line.starts_with(start) && line.contains(part)
+    };
+    assert!(kept.len() == expected.len() && kept.iter().zip(expected).all(fits), "{kept:#?}");
+    case.assert_stable(job.clone(), placement["everything"] == true);
+    job
+}
+
+#[test]
+fn what_cannot_run_natively_stays_on_flink() {
+    let count = || Case::own("count");
+    let raw = "ROW<`id` RAW('java.lang.Object', 'AAAA'), `k` STRING, `v` INT>";
+    let limit = json!([{"type": "LimitPushDown", "limit": 3}]);
+    let broadcast = json!({"type": "BROADCAST"});
+    let coin = json!({"kind": "CALL", "systemName": "coin", "operands": [], "type": "BOOLEAN"});
+    let (mut unknown, mut random) = (count(), count().with("calc", "condition", coin));
+    unknown.settings["sources"] = json!({});
+    random.settings["nondeterministic_functions"] = json!(["coin"]);
+    let mut odd_edge = count();
+    odd_edge.plan["edges"][0]["shuffleMode"] = json!("BATCH");
+    let cases: &[(Case, &[_])] = &[
+        (Case::own("refused"), &[("over", "LEAD"), ("calc", "twice")]),
+        (count().with("scan", "scanTableSource/abilities", limit), &[]),
+        (count().with("sink", "dynamicTableSink/abilities", json!([{"type": "Overwrite"}])), &[]),
+        (count().with("sink", "dynamicTableSink/table/resolvedTable", Value::Null), &[]),
+        (count().with("scan", "outputType", json!(raw)), &[("calc", "RAW")]),
+        (
+            count().with("exchange", "inputProperties/0/requiredDistribution", broadcast),
+            &[("group", "BROADCAST")],
+        ),
+        (
+            count().with("calc", "type", json!("stream-exec-teleport_1")),
+            &[("teleport", "not supported"), ("group", "not known")],
+        ),
+        (unknown, &[("calc", "not known"), ("group", "not known")]),
+        (random, &[("calc", "not deterministic")]),
+        (odd_edge, &[("calc", "BATCH")]),
+        (
+            Case::own("count_mini").with("global", "novelty", json!(1)),
+            &[("mini-batch", "its mini-batches"), ("local", "phases"), ("global", "novelty")],
+        ),
+    ];
+    for (case, expected) in cases {
+        assert_kept(case, json!({"everything": true}), expected);
+    }
+}
+
+#[test]
+fn what_gains_nothing_stays_on_flink() {
+    let stateless = [("calc", "no state"), ("watermark", "no state"), ("calc", "no state")];
+    let job = assert_kept(&Case::own("lengths"), json!({}), &stateless);
+    assert_eq!(job["stages"], json!([]));
+
+    let job = assert_kept(&Case::own("count"), json!({}), &[]);
+    assert_eq!(job["sources"][0]["fields"], json!([1]));
+    assert_kept(&Case::own("count_filter_ahead"), json!({}), &[("calc", "fewer rows")]);
+
+    let mode =
+        |mode| Case::own("count_mini").with("assigner", "miniBatchInterval/mode", json!(mode));
+    assert_kept(&mode("ProcTime"), json!({}), &[]);
+    assert_kept(&mode("RowTime"), json!({}), &[("mini-batch", "late")]);
+}
+
+#[test]
+fn a_materializer_runs_natively_where_it_can() {
+    let mut case = Case::own("count").with("sink", "requireUpsertMaterialize", json!(true));
+    let (sink, aggregate) = (case.node("sink")["id"].clone(), case.node("aggregate")["id"].clone());
+    let is_materialized = |job: Value| items(&job["sinks"]).any(|it| it["materialized"] == true);
+    assert!(is_materialized(assert_kept(&case, json!({"on_flink": [sink]}), &[])));
+    let kept = [("calc", "no state"), ("group", "asked")];
+    assert!(is_materialized(assert_kept(&case, json!({"on_flink": [aggregate]}), &kept)));
+
+    let job = case.placed(json!({"materializers_on_flink": [sink]}));
+    assert!(case.avoidable(&job)[0].starts_with("sink") && !is_materialized(job));
+    let case = case.with("sink", "conflictStrategy", json!({"behavior": "NOTHING"}));
+    assert!(!is_materialized(assert_kept(&case, json!({}), &[("sink", "DO NOTHING")])));
+}
+
+/// Flink takes `k` for a key of the ranks, and plans neither `-U` nor a materializer.
+#[test]
+fn a_key_that_does_not_hold_is_mended_only_in_front_of_a_native_materializer() {
+    let mut case = Case::own("ranked_by_key");
+    let job = assert_kept(&case, json!({}), &[]);
+    assert_eq!(
+        (&job["sinks"][0]["materialized"], &job["sinks"][0]["changelog"]),
+        (&json!(true), &json!("upsert"))
+    );
+
+    let sink = case.node("sink")["id"].clone();
+    let job = case.placed(json!({"materializers_on_flink": [sink]}));
+    assert!(matches!(&case.avoidable(&job)[..], [only] if only.starts_with("rank")));
+}
+
+#[test]
+fn only_an_unfit_plan_is_refused() {
+    let mut old = Case::own("count");
+    old.plan["flinkVersion"] = json!("1.19");
+    let batch = Case::own("count").with("calc", "type", json!("batch-exec-calc_1"));
+    for (mut case, cause) in [(old, "1.19"), (batch, "batch job")] {
+        case.settings["placement"] = json!({});
+        let job = case.translate().unwrap();
+        assert!(job.refusals[0].reason.contains(cause) && job.stages.is_empty());
+        assert!(job.placement.len() == 5 && job.placement.iter().all(|it| !it.native));
+    }
+}
+
+/// No retraction may leave with a random value, so each round would keep one more calc on Flink.
+#[test]
+fn a_long_chain_of_refusals_is_cut_short() {
+    let column = |index, of| json!({"kind": "INPUT_REF", "inputIndex": index, "type": of});
+    let calc = json!({"type": "stream-exec-calc_1", "outputType": "ROW<`k` STRING, `n` BIGINT>",
+        "projection": [column(0, "STRING"), column(1, "BIGINT")]});
+    let dice = json!({"kind": "CALL", "systemName": "dice", "operands": [], "type": "STRING"});
+    for (count, stages) in [(3, 2), (300, 0)] {
+        let mut case = Case::own("count").with("aggregate", "generateUpdateBefore", json!(true));
+        case.insert_chain(&calc, count, "sink");
+        case.plan["nodes"][5]["projection"][0] = dice.clone();
+        case.settings["nondeterministic_functions"] = json!(["dice"]);
+        assert_eq!(items(&case.placed(json!({"everything": true}))["stages"]).count(), stages);
     }
 }

@@ -8,10 +8,6 @@ use crate::support::{Case, items, text};
 
 const SETTINGS: &[u8] = br#"{"time_zone": "UTC", "default_changelog": "retract"}"#;
 
-fn place_of(case: &Case, node_type: &str) -> usize {
-    items(&case.plan["nodes"]).position(|node| text(&node["type"]).contains(node_type)).unwrap()
-}
-
 #[test]
 fn all_refusals_come_in_one_list() {
     let case = Case::own("refused");
@@ -70,14 +66,8 @@ fn whatever_is_unknown_is_refused_with_its_node() {
         ("sink", "configuration/table.exec.sink.not-null-enforcer", json!("GUESS"), "GUESS"),
         ("sink", "inputChangelogMode", json!(["INSERT"]), "takes only inserts"),
     ] {
-        let mut case = Case::own("count");
-        let place = place_of(&case, node_type);
-        let node = &mut case.plan["nodes"][place];
-        let id = node["id"].as_u64();
-        *path.split('/').fold(node, |at, step| match step.parse::<usize>() {
-            Ok(index) => &mut at[index],
-            Err(_) => &mut at[step],
-        }) = value;
+        let id = Case::own("count").node(node_type)["id"].as_u64();
+        let case = Case::own("count").with(node_type, path, value);
         let refusals = case.translate().unwrap().refusals;
         assert!(
             refusals.iter().any(|it| it.node == id && it.reason.contains(cause)),
@@ -174,27 +164,47 @@ fn wrong_settings_get_an_error_that_says_why() {
 #[test]
 fn a_plan_at_the_limits_is_translated() {
     let mut case = Case::own("count");
-    let place = place_of(&case, "calc");
-    let calc = &mut case.plan["nodes"][place];
+    let calc = case.node("calc");
     for _ in 0..190 {
         let operand = calc["projection"][0].take();
         calc["projection"][0] =
             json!({"kind": "CALL", "internalName": "$UPPER$1", "type": operand["type"]});
         calc["projection"][0]["operands"] = Value::Array(vec![operand]);
     }
-    let (scan, calc) =
-        (case.plan["nodes"][place - 1].clone(), case.plan["nodes"][place]["id"].clone());
-    case.plan["edges"].as_array_mut().unwrap().retain(|edge| edge["target"] != calc);
-    let mut last = scan["id"].clone();
-    for id in (100_000..109_990).map(Value::from) {
-        let node = json!({"id": id, "type": "stream-exec-mini-batch-assigner_1",
-            "miniBatchInterval": {}, "outputType": "ROW<`k` INT>"});
-        case.plan["nodes"].as_array_mut().unwrap().push(node);
-        case.plan["edges"].as_array_mut().unwrap().push(json!({"source": last, "target": id}));
-        last = id;
-    }
-    case.plan["edges"].as_array_mut().unwrap().push(json!({"source": last, "target": calc}));
+    let node = json!({"type": "stream-exec-mini-batch-assigner_1", "miniBatchInterval": {},
+        "outputType": "ROW<`k` INT>"});
+    case.insert_chain(&node, 9_990, "calc");
     let job = translate(case.plan.to_string().as_bytes(), SETTINGS).unwrap();
     assert_eq!((&job.refusals[..], job.stages.len()), (&[][..], 2));
     assert!(job.to_json().unwrap().contains("UPPER(UPPER("));
+}
+
+#[test]
+fn the_columns_on_all_edges_have_a_limit() {
+    let others = String::from_iter((3..1000).map(|number| format!(", `c{number}` INT")));
+    let row = json!(format!("ROW<`id` BIGINT, `k` STRING, `v` INT{others}>"));
+    let node = json!({"type": "stream-exec-mini-batch-assigner_1", "miniBatchInterval": {},
+        "outputType": "ROW<`k` INT>"});
+    for (count, is_refused) in [(998, false), (1000, true)] {
+        let mut case = Case::own("count").with("scan", "outputType", row.clone());
+        case.insert_chain(&node, count, "calc");
+        let refusals = case.translate().unwrap().refusals;
+        assert_eq!(refusals.iter().any(|it| it.reason.contains("1000000 columns")), is_refused);
+    }
+}
+
+#[test]
+fn the_checks_refusals_come_with_those_of_the_translation() {
+    let call =
+        |name| json!({"kind": "CALL", "systemName": name, "operands": [], "type": "BOOLEAN"});
+    let mut case = Case::own("count_filter_ahead").with("calc", "condition", call("coin")).with(
+        "calc",
+        "projection/0",
+        json!({"kind": "CALL", "systemName": "unheard_of", "operands": [], "type": "STRING"}),
+    );
+    case.settings["nondeterministic_functions"] = json!(["coin"]);
+    let refusals = case.translate().unwrap().refusals;
+    let [first, second] = &refusals[..] else { panic!("{refusals:?}") };
+    assert!(first.reason.contains("unheard_of"), "{first:?}");
+    assert!(second.reason.contains("coin(), which is not deterministic"), "{second:?}");
 }

@@ -44,6 +44,35 @@ impl Case {
         Self { plan, settings }
     }
 
+    /// The first node whose type contains `node_type`.
+    pub fn node(&mut self, node_type: &str) -> &mut Value {
+        let mut nodes = self.plan["nodes"].as_array_mut().unwrap().iter_mut();
+        nodes.find(|node| text(&node["type"]).contains(node_type)).unwrap()
+    }
+
+    /// The same plan with another value in such a node, at a path such as `aggCalls/0/type`.
+    pub fn with(mut self, node_type: &str, path: &str, value: Value) -> Self {
+        *path.split('/').fold(self.node(node_type), |at, step| match step.parse::<usize>() {
+            Ok(index) => &mut at[index],
+            Err(_) => &mut at[step],
+        }) = value;
+        self
+    }
+
+    /// Puts `count` copies of `node` between the node `reader` and its input.
+    pub fn insert_chain(&mut self, node: &Value, count: u64, reader: &str) {
+        let (reader, first) = (self.node(reader)["id"].clone(), 100_000);
+        let edges = self.plan["edges"].as_array_mut().unwrap();
+        edges.iter_mut().find(|edge| edge["target"] == reader).unwrap()["target"] = first.into();
+        edges.extend((first + 1..first + count).map(|id| json!({"source": id - 1, "target": id})));
+        edges.push(json!({"source": first + count - 1, "target": reader}));
+        for id in first..first + count {
+            let mut node = node.clone();
+            node["id"] = id.into();
+            self.plan["nodes"].as_array_mut().unwrap().push(node);
+        }
+    }
+
     pub fn translate(&self) -> rowkind::Result<Job> {
         let [plan, settings] = [&self.plan, &self.settings].map(Value::to_string);
         let job = rowkind::plan::translate(plan.as_bytes(), settings.as_bytes())?;

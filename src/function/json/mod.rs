@@ -7,6 +7,7 @@ mod query;
 mod tests;
 mod value;
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::kernel::*;
@@ -28,7 +29,7 @@ pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("JSON_QUERY", query::query),
     ("JSON_QUOTE", |_| kernel(|it| it.map(|text| Ok(Some(quote(text)))))),
     ("JSON_STRING", build::string),
-    ("JSON_UNQUOTE", |_| kernel(|it| it.map(|text| unquote(text).map(Some)))),
+    ("JSON_UNQUOTE", |_| kernel(|it| it.map(|text| Ok(Some(unquote(text)))))),
     ("JSON_VALUE", query::value),
 ];
 
@@ -54,13 +55,31 @@ fn quote(text: &str) -> String {
     out + "\""
 }
 
-fn unquote(text: &str) -> Result<std::borrow::Cow<'_, str>> {
-    let is_quoted = text.starts_with('"') && text.ends_with('"');
-    match Json::parse(text).filter(|_| is_quoted) {
-        None => Ok(text.into()),
-        Some(string) if string.source().len() == text.len() => Ok(string.text()),
-        // Several strings: Flink takes all between the outer quotes for one.
-        Some(_) if !text.contains('\\') => Ok(text[1..text.len() - 1].into()),
-        Some(_) => Err(refuse("a text of several JSON strings with escapes is not supported")),
+/// Flink takes all between the outer quotes for one string, even if only its start is valid JSON.
+fn unquote(text: &str) -> Cow<'_, str> {
+    let inner = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    match inner.filter(|_| Json::parse(text).is_some()) {
+        Some(inner) if inner.contains('\\') => unescape(inner).map_or(text.into(), Cow::from),
+        Some(inner) => inner.into(),
+        None => text.into(),
     }
+}
+
+/// None if an escape is unknown. A backslash at the end stays, and half a surrogate pair becomes `?`.
+fn unescape(mut text: &str) -> Option<String> {
+    let mut units = Vec::new();
+    while let Some((plain, rest)) = text.split_once('\\').filter(|(_, rest)| !rest.is_empty()) {
+        units.extend(plain.encode_utf16());
+        let (unit, length) = match rest.as_bytes()[0] {
+            b'u' => (i32::from_str_radix(rest.get(1..5)?, 16).ok()? as u16, 5),
+            letter => {
+                let place = b"\"\\/bfnrt".iter().position(|&known| known == letter)?;
+                (b"\"\\/\x08\x0c\n\r\t"[place].into(), 1)
+            }
+        };
+        units.push(unit);
+        text = &rest[length..];
+    }
+    let characters = char::decode_utf16(units.into_iter().chain(text.encode_utf16()));
+    Some(characters.map(|character| character.unwrap_or('?')).collect())
 }

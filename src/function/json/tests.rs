@@ -42,5 +42,20 @@ fn paths_with_filters_functions_or_mistakes_are_refused() {
 #[test]
 fn quoting_can_be_undone() {
     let text = "a/\"\n é😀";
-    assert_eq!(unquote(&quote(text)).unwrap(), text);
+    assert_eq!(unquote(&quote(text)), text);
+}
+
+/// The expected values are those of Flink 2.3.
+#[test]
+fn several_strings_are_unquoted_as_one() {
+    for (text, expected) in [
+        (r#""a\tb" "c\u0041""#, "a\tb\" \"cA"),
+        (r#""a" \""#, r#"a" \"#),
+        (r#""a" "\u+041\ud83d""#, r#"a" "A?"#),
+        (r#""a" "\x""#, r#""a" "\x""#),
+        (r#""a" "\u00zz""#, r#""a" "\u00zz""#),
+        (r#""\x" "a""#, r#""\x" "a""#),
+    ] {
+        assert_eq!(unquote(text), expected);
+    }
 }

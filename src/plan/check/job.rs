@@ -99,9 +99,8 @@ fn kind_of(node: &Node, inputs: &[&Stream], source: Option<&plan::Source>) -> Re
                 let position = source.table.columns.iter().position(|it| &it.name == name)?;
                 Some(node.output.columns.get(position)?.name.clone())
             });
-            // Flink's watermarks are also about the bounds of its windows, which no type marks.
-            let is_entry = source.is_some_and(|source| source.entry.is_some());
-            let times = (!is_entry).then(|| Vec::from_iter(time));
+            // Behind a node that is refused or on Flink, watermarks may be about columns that no type marks.
+            let times = source.filter(|it| it.entry.is_none()).map(|_| Vec::from_iter(time));
             leaf(graph::Source::Input(declaration_of(&node.output)), times)
         }
         NodeKind::Values { .. } => {

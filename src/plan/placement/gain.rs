@@ -36,7 +36,7 @@ impl Placement<'_> {
         let mut narrows = vec![false; self.nodes.len()];
         for (place, node) in self.nodes.iter().enumerate().rev() {
             let readers_narrow = self.readers[place].iter().all(|&reader| narrows[reader]);
-            narrows[place] = node.is_read
+            narrows[place] = !node.is_sink()
                 && match family(node) {
                     "calc" => plain_calc(node).is_some_and(|narrows| narrows || readers_narrow),
                     "watermark-assigner" | "mini-batch-assigner" => readers_narrow,

@@ -36,7 +36,7 @@ pub(super) fn place(
     wanted: &PlacementSettings,
 ) -> Result<Job> {
     let planned = Planned::of_nodes(plan, settings);
-    let mut placement = Placement::new(&plan.nodes, &planned, wanted)?;
+    let mut placement = Placement::new(&plan.nodes, &planned, wanted);
     let of_plan = refusals_of_whole_plan(plan);
     if let Some(Refusal { reason, .. }) = of_plan.first() {
         (0..plan.nodes.len()).for_each(|node| placement.keep(node, reason));
@@ -84,24 +84,18 @@ impl<'a> Placement<'a> {
         nodes: &'a [CompiledNode],
         planned: &'a [Planned],
         wanted: &'a PlacementSettings,
-    ) -> Result<Self> {
+    ) -> Self {
         let (readers, reasons) = (vec![Vec::new(); nodes.len()], vec![None; nodes.len()]);
         let mut placement = Self { nodes, planned, wanted, readers, reasons, settled: 0 };
         for (place, node) in nodes.iter().enumerate().rev() {
             let readers = match planned[place].role {
-                Role::Exchange if node.inputs.len() != 1 => {
-                    return Err(Error::invalid_data(format!(
-                        "exchange {} has several inputs",
-                        node.id
-                    )));
-                }
                 Role::Exchange => placement.readers[place].clone(),
                 _ => vec![place],
             };
             node.inputs.iter().for_each(|&input| placement.readers[input].extend(&readers));
             placement.reasons[place] = placement.first_reason(place);
         }
-        Ok(placement)
+        placement
     }
 
     /// Why a node stays on Flink whatever the others do.
@@ -133,12 +127,8 @@ impl<'a> Placement<'a> {
 
     /// The inputs of a node, in front of any exchanges.
     fn producers(&self, node: usize) -> Vec<usize> {
-        let unshuffled = |&(mut input): &usize| {
-            while self.is_exchange(input) {
-                input = self.nodes[input].inputs[0];
-            }
-            input
-        };
+        let unshuffled =
+            |&it: &usize| if self.is_exchange(it) { self.nodes[it].inputs[0] } else { it };
         self.nodes[node].inputs.iter().map(unshuffled).collect()
     }
 

@@ -19,6 +19,7 @@ pub(in crate::plan) enum Role {
         /// Whether Flink has planned to give it updates with no `-U`.
         takes_upserts: bool,
     },
+    /// It has one input, which is no exchange.
     Exchange,
     /// A phase of an aggregate that gives Flink's accumulators.
     EarlyPhase,
@@ -50,19 +51,19 @@ impl Planned {
     fn of(node: &CompiledNode, inputs: &[&Self], version: (u32, u32), settings: &Settings) -> Self {
         let output = SqlType::from_json(node.field("outputType"));
         let mut planned = Self {
-            role: role(node, version),
+            role: role(node, inputs, version),
             name: family(node).to_owned(),
             fields: output.map_or(Vec::new(), |row| row.fields().to_vec()),
             changelog: changelog(node, inputs, settings),
             key: upsert_key(node, inputs).unwrap_or_default(),
         };
-        let holder = if node.is_read { "scanTableSource" } else { "dynamicTableSink" };
+        let holder = if node.is_sink() { "dynamicTableSink" } else { "scanTableSource" };
         if let Ok(described) = CatalogTable::deserialize(&node.field(holder)["table"])
             && let Ok(table) = described.with_columns(&[])
         {
-            let names = match node.is_read {
-                true => planned.fields.iter().map(|(name, _)| name.as_str()).collect(),
-                false => described.physical_names(),
+            let names = match node.is_sink() {
+                false => planned.fields.iter().map(|(name, _)| name.as_str()).collect(),
+                true => described.physical_names(),
             };
             planned.key = described.key_among(&names);
             planned.changelog = settings.changelog(&table).ok();
@@ -115,9 +116,9 @@ pub(super) fn family(node: &CompiledNode) -> &str {
     node.short_type().rsplit_once('_').map_or("", |(family, _)| family)
 }
 
-fn role(node: &CompiledNode, version: (u32, u32)) -> Role {
+fn role(node: &CompiledNode, inputs: &[&Planned], version: (u32, u32)) -> Role {
     match family(node) {
-        _ if !node.is_read => {
+        _ if node.is_sink() => {
             let kinds = node.field("inputChangelogMode").as_array().map_or(&[][..], Vec::as_slice);
             let only_inserts = kinds == ["INSERT"];
             Role::Sink {
@@ -128,7 +129,7 @@ fn role(node: &CompiledNode, version: (u32, u32)) -> Role {
         }
         _ if node.inputs.is_empty() => Role::ReadsTable,
         "lookup-join" => Role::ReadsTable,
-        "exchange" => Role::Exchange,
+        "exchange" if matches!(inputs, [input] if input.role != Role::Exchange) => Role::Exchange,
         "local-group-aggregate" | "incremental-group-aggregate" | "local-window-aggregate" => {
             Role::EarlyPhase
         }

@@ -4,6 +4,7 @@ use super::Placement;
 use super::planned::{Role, family};
 use crate::function::{SqlType, TimeAttribute};
 use crate::plan::compiled::CompiledNode;
+use crate::plan::job::Changelog;
 
 /// The types of node that take each row by itself, wherever it is.
 const ROW_BY_ROW: [&str; 14] = [
@@ -32,6 +33,8 @@ struct Needs {
     flinks_clock: bool,
     /// A keyed node has no exchange of its own, and relies on one further up.
     flinks_partitioning: bool,
+    /// A top-N relies on rows that only rise, and on getting no deletes.
+    rising_updates: bool,
 }
 
 impl Placement<'_> {
@@ -49,19 +52,31 @@ impl Placement<'_> {
                 self.keep(place, "a node on Flink behind it needs its mini-batches");
             } else if passed.flinks_clock && family == "window-table-function" {
                 self.keep(place, "a node on Flink behind it closes its windows by Flink's clock");
+            } else if passed.rising_updates && self.splits_updates(place) {
+                self.keep(place, "a top-N on Flink behind it must get each update as one row");
             } else if passed.flinks_partitioning && !is_exchange {
                 self.keep(place, "a node on Flink behind it relies on how Flink spreads its rows");
             }
             if !self.is_native(place) && !self.is_sink(place) && !ROW_BY_ROW.contains(&family) {
                 passed.mini_batches |= may_gather_rows(family);
+                passed.rising_updates |= node.field("rankStrategy")["type"] == "UpdateFast";
                 passed.flinks_clock |= has_processing_time_windows(node);
                 passed.flinks_partitioning |= self.planned[place].role != Role::EarlyPhase;
             }
             for &input in &node.inputs {
                 needs[input].mini_batches |= passed.mini_batches;
+                needs[input].rising_updates |= passed.rising_updates;
                 needs[input].flinks_clock |= passed.flinks_clock;
                 needs[input].flinks_partitioning |= passed.flinks_partitioning && !is_exchange;
             }
+        }
+    }
+
+    /// Whether it may natively retract a row where Flink only replaces it.
+    fn splits_updates(&self, place: usize) -> bool {
+        match family(&self.nodes[place]) {
+            "join" => self.planned[place].changelog == Some(Changelog::Upsert),
+            family => family == "incremental-group-aggregate",
         }
     }
 

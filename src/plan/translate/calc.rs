@@ -1,6 +1,6 @@
 //! Calcs, which most other nodes need too, and unions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde::Deserialize;
 
@@ -231,9 +231,7 @@ impl Translator<'_> {
     ) -> Result<StepId> {
         let Stream { columns, changelog, upsert_keys } = self.stream(input).clone();
         let (calc, columns) = self.select(&columns, condition, items)?;
-        let picked = calc.projections.iter().zip(&columns).rev();
-        let new_names: HashMap<_, _> =
-            picked.filter_map(|(from, to)| Some((from.column()?, &to.name))).collect();
+        let new_names = calc.new_names(&columns);
         let renamed = |key: &Vec<String>| {
             key.iter().map(|name| Some(new_names.get(name)?.to_string())).collect()
         };
@@ -269,6 +267,14 @@ impl Translator<'_> {
         columns: impl IntoIterator<Item = usize>,
     ) -> Result<StepId> {
         self.calc(input, None, columns.into_iter().map(Item::column))
+    }
+
+    /// Puts a calc behind a step that may end its stage, so that no unread column goes over the edge.
+    pub(super) fn prunable(&mut self, step: StepId) -> Result<StepId> {
+        match &self.graph.steps[step].work {
+            Work::Exchange(_) | Work::Source(_) | Work::Node(NodeKind::Calc(_), _) => Ok(step),
+            _ => self.calc(step, None, self.all_columns(step)),
+        }
     }
 
     /// Gives the columns of `input` the types of `fields`.

@@ -39,36 +39,30 @@ impl Translator<'_> {
             }
         }
         let flow = self.native_node(flows);
-        let has_extra =
-            |&input: &usize| self.has_unplanned_retractions(&sites[input], &flows[input]);
-        if self.changelog_of(&flow) == Some(Changelog::Upsert) && inputs.iter().any(has_extra) {
+        let has_extra = |&input: &usize| match flows[input] {
+            Flow::Rows(step) => self.has_unplanned_update_before(&sites[input], step),
+            _ => false,
+        };
+        if matches!(flow, Flow::Rows(step) if self.stream(step).changelog == Changelog::Upsert)
+            && inputs.iter().any(has_extra)
+        {
             self.refuse("it would mix upserts with -U rows that Flink has not planned");
         }
         flow
     }
 
-    fn changelog_of(&self, flow: &Flow) -> Option<Changelog> {
-        match flow {
-            Flow::Rows(step) => Some(self.stream(*step).changelog),
-            _ => None,
-        }
-    }
-
-    fn has_unplanned_retractions(&self, site: &Site, flow: &Flow) -> bool {
+    fn has_unplanned_update_before(&self, site: &Site, step: StepId) -> bool {
         site.planned.changelog == Some(Changelog::Upsert)
-            && self.changelog_of(flow) == Some(Changelog::Retract)
+            && self.graph.steps[step].gives_update_before
     }
 
     /// Whether the current node is a sink that Flink has spared its materializer, for a key in doubt.
     fn needs_unplanned_materializer(&self, sites: &[Site], flows: &[Flow]) -> bool {
         let Site { planned, is_kept, .. } = &sites[self.node.place];
         let &[input] = &self.nodes[self.node.place].inputs[..] else { return false };
-        let (site, flow) = (&sites[input], &flows[input]);
-        let is_doubted = self.doubted.contains(&self.node.id)
-            && self.changelog_of(flow) == Some(Changelog::Retract);
         matches!(planned.role, Role::Sink { materializes: false, takes_upserts: true })
-            && !(*is_kept || planned.key.is_empty() || site.is_on_flink)
-            && (is_doubted || self.has_unplanned_retractions(site, flow))
+            && !(*is_kept || planned.key.is_empty() || sites[input].is_on_flink)
+            && matches!(flows[input], Flow::Rows(step) if self.is_in_doubt(step))
     }
 
     /// The rows of the node on Flink that is the input `index` of the current one.
@@ -101,9 +95,16 @@ impl Translator<'_> {
         let &Flow::Rows(step) = flow else {
             return Err(Error::unsupported("its rows cannot leave for Flink"));
         };
-        let (changelog, input) =
-            (self.stream(step).changelog, self.nodes[self.node.place].inputs[index]);
-        if changelog != Changelog::Append && sites[input].planned.changelog != Some(changelog) {
+        let site = &sites[self.nodes[self.node.place].inputs[index]];
+        let fits = match (self.stream(step).changelog, site.planned.changelog) {
+            (Changelog::Append, _) => true,
+            // Deletes and inserts are upserts too.
+            (Changelog::Retract, Some(Changelog::Upsert)) => {
+                !self.has_unplanned_update_before(site, step)
+            }
+            (given, planned) => planned == Some(given),
+        };
+        if !fits {
             return Err(Error::unsupported(
                 "its reader on Flink would get other kinds of change than Flink has planned",
             ));

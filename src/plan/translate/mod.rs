@@ -188,13 +188,14 @@ struct Translator<'a> {
     refusals: Vec<Refusal>,
 }
 
-/// `refused` is what the plan check has refused of an earlier translation, if there was one.
+/// `refused` is what the plan check has refused of an earlier translation, if there was one. The graph
+/// has a stand-in for each node that is refused now.
 pub(super) fn translate(
     plan: &CompiledPlan,
     settings: &Settings,
     sites: Option<&[Site]>,
     refused: &[Refusal],
-) -> Result<Graph, Vec<Refusal>> {
+) -> (Graph, Vec<Refusal>) {
     let mut translator = Translator {
         settings,
         nodes: &plan.nodes,
@@ -224,7 +225,7 @@ pub(super) fn translate(
             several => Rc::new(several.iter().flat_map(|tables| tables.iter().cloned()).collect()),
         });
     }
-    if translator.refusals.is_empty() { Ok(translator.graph) } else { Err(translator.refusals) }
+    (translator.graph, translator.refusals)
 }
 
 impl Translator<'_> {
@@ -239,7 +240,7 @@ impl Translator<'_> {
     }
 
     fn translate_node(&mut self, node: &CompiledNode) -> Result<Flow> {
-        let (mut fields, is_read) = (node.fields.clone(), node.is_read);
+        let mut fields = node.fields.clone();
         let output = SqlType::from_json(&fields.remove("outputType").unwrap_or_default());
         self.node.output = output.as_ref().map_or(Vec::new(), |row| row.fields().to_vec());
         let name = node.short_type();
@@ -267,14 +268,16 @@ impl Translator<'_> {
         }
         let first_step = self.graph.steps.len();
         let flow = translate(fields, self)?;
-        if is_read == matches!(flow, Flow::Nothing) {
-            let cause = if is_read { "it is a sink, but has a reader" } else { "nothing reads it" };
+        if node.is_sink() != matches!(flow, Flow::Nothing) {
+            let cause =
+                if node.is_sink() { "nothing reads it" } else { "it is a sink, but has a reader" };
             return Err(Error::invalid_data(cause));
         }
-        match flow {
-            Flow::Rows(step) if step >= first_step => self.take_flinks_types(step).map(|()| flow),
-            _ => Ok(flow),
+        let Flow::Rows(step) = flow else { return Ok(flow) };
+        if step >= first_step {
+            self.take_flinks_types(step)?;
         }
+        if node.readers > 1 { self.prunable(step).map(Flow::Rows) } else { Ok(flow) }
     }
 
     /// Refuses a node whose last step does not give the types that Flink expects.
@@ -323,7 +326,23 @@ impl Translator<'_> {
 
     fn add(&mut self, work: Work, inputs: &[StepId], output: Stream, reads: Reads) -> StepId {
         let (inputs, flink_node) = (inputs.to_vec(), self.node.id);
-        self.graph.steps.push(Step { work, inputs, output, flink_node, reads });
+        let stated = match &work {
+            Work::Node(NodeKind::Operator { spec, .. }, _) => {
+                spec["generate_update_before"].as_bool()
+            }
+            _ => inputs.is_empty().then_some(true),
+        };
+        let passed_on = || inputs.iter().any(|&input| self.graph.steps[input].gives_update_before);
+        let gives_update_before =
+            output.changelog == Changelog::Retract && stated.unwrap_or_else(passed_on);
+        self.graph.steps.push(Step {
+            work,
+            inputs,
+            output,
+            flink_node,
+            reads,
+            gives_update_before,
+        });
         self.graph.steps.len() - 1
     }
 

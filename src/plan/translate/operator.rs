@@ -39,7 +39,7 @@ impl FlinkNode for Exchange {
             Some(Distribution::Singleton {}) => Vec::new(),
             _ => return Err(Error::unsupported("it is neither by hash nor to a single subtask")),
         };
-        Ok(Flow::Rows(translator.shuffle(input, keys)))
+        translator.shuffle(input, keys).map(Flow::Rows)
     }
 }
 
@@ -82,7 +82,8 @@ impl Translator<'_> {
     }
 
     /// Sends the rows of each key to one subtask, and with no keys all rows.
-    pub(super) fn shuffle(&mut self, input: StepId, keys: Vec<String>) -> StepId {
+    pub(super) fn shuffle(&mut self, input: StepId, keys: Vec<String>) -> Result<StepId> {
+        let input = self.prunable(input)?;
         let mut output = self.stream(input).clone();
         // The changes of another key may overtake each other.
         output.upsert_keys.retain(|upsert_key| {
@@ -93,7 +94,7 @@ impl Translator<'_> {
             true => Partitioning::Single,
             false => Partitioning::Hash { columns: keys.clone() },
         };
-        self.add(Work::Exchange(partitioning), &[input], output, Reads::PassingOn(keys))
+        Ok(self.add(Work::Exchange(partitioning), &[input], output, Reads::PassingOn(keys)))
     }
 
     /// An operator. Each input that it wants by key is shuffled by just that key, in place of Flink's
@@ -116,7 +117,7 @@ impl Translator<'_> {
             if let Some(keys) = &needs.partition_keys {
                 let (keys, exchange) = (self.names(*input, keys)?, *input);
                 let flink_node = self.graph.steps[exchange].flink_node;
-                *input = self.shuffle(self.unshuffled(exchange), keys);
+                *input = self.shuffle(self.unshuffled(exchange), keys)?;
                 if self.unshuffled(exchange) != exchange {
                     self.graph.steps[*input].flink_node = flink_node;
                 }

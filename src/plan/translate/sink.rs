@@ -11,7 +11,7 @@ use super::{FlinkNode, Flow, Translator};
 use crate::error::{Error, Result};
 use crate::function::{Expression, Literal, SqlType, TypeKind};
 use crate::plan::catalog::CatalogTable;
-use crate::plan::graph::{StepId, Work};
+use crate::plan::graph::{Step, StepId, Work};
 use crate::plan::job::{Changelog, NodeKind, Projection, Sink};
 
 #[derive(Deserialize)]
@@ -40,9 +40,10 @@ enum Kind {
     Insert,
     UpdateBefore,
     UpdateAfter,
-    /// With the tilde, Flink 2 says that a `-D` has only its key.
-    #[serde(alias = "~DELETE")]
     Delete,
+    /// A `-D` that has only its key, in Flink 2.
+    #[serde(rename = "~DELETE")]
+    DeleteByKey,
 }
 
 #[derive(Deserialize)]
@@ -126,12 +127,16 @@ impl FlinkNode for FlinkSink {
         let places: HashMap<_, _> = fields.iter().map(|(name, _)| name).zip(0..).collect();
         let key = Vec::from_iter(table.primary_key.iter().map(|name| places[name]));
         let key = translator.names(step, &key)?;
-        let retracts = translator.stream(step).changelog == Changelog::Retract;
         if self.require_upsert_materialize && key.is_empty() {
             return Err(Error::invalid_data("it needs a materializer, but has no primary key"));
         }
-        // Flink had spared these rows their -U, for a key that does not hold.
-        let is_doubted = retracts && needed == Changelog::Upsert && !key.is_empty();
+        let is_doubted =
+            needed == Changelog::Upsert && !key.is_empty() && translator.is_in_doubt(step);
+        if is_doubted && self.input_changelog_mode.contains(&Kind::DeleteByKey) {
+            return Err(Error::unsupported(
+                "it needs a materializer, but its deletes have only a key",
+            ));
+        }
         let skips = needed == Changelog::Append && translator.version < (2, 0);
         if self.require_upsert_materialize && !skips || is_doubted {
             // Flink's newer materializers have no TTL.
@@ -146,7 +151,7 @@ impl FlinkNode for FlinkSink {
             });
             step = translator.operator(spec, &[step])?;
         } else if keyed_shuffle == "FORCE" && !key.is_empty() {
-            step = translator.shuffle(step, key);
+            step = translator.shuffle(step, key)?;
         }
         if let Some(sites) = translator.sites {
             return translator.materialized_exit(sites, step).map(|()| Flow::Nothing);
@@ -178,6 +183,13 @@ fn require_not_null(value: Expression, message: String) -> Expression {
 }
 
 impl Translator<'_> {
+    /// Whether Flink may have been wrong to plan these rows as upserts for the current node.
+    pub(super) fn is_in_doubt(&self, step: StepId) -> bool {
+        let Step { output, gives_update_before, .. } = &self.graph.steps[step];
+        *gives_update_before
+            || output.changelog == Changelog::Retract && self.doubted.contains(&self.node.id)
+    }
+
     fn enforce_not_null(&mut self, input: StepId, fields: &Fields, table: &str) -> Result<StepId> {
         self.choice(NESTED_ENFORCER, &["IGNORE"])?;
         let drops = self.choice(NOT_NULL_ENFORCER, &["ERROR", "DROP"])? == "DROP";
