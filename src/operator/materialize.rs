@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::description::{Changelog, Description, InputDescription};
+use super::effect::{self, Effect};
 use super::keyed::{KeyOrder, Plan, Rule, Step};
 use super::logic::Built;
 use super::output::{Flow, Output};
@@ -63,6 +64,13 @@ impl Spec for MaterializeSpec {
         let displaced = Rows::new(split.payload.layout().size());
         let rule = Materialize { split, last, history, identity, has_upsert_key, displaced };
         plan.build(rule, Description::one_row_per_key(input, &setup.inputs[0], Changelog::Upsert))
+    }
+
+    fn effect(&self) -> Effect {
+        Effect {
+            key_claims: [Some("input_upsert_key".into()), None],
+            ..Effect::of(effect::Rows::Regrouped)
+        }
     }
 }
 

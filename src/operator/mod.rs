@@ -15,6 +15,7 @@ mod deduplicate;
 mod description;
 mod driver;
 mod drop_update_before;
+pub(crate) mod effect;
 mod event_time;
 #[cfg(test)]
 mod example;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::description::{Changelog, Description, InputDescription};
+use super::effect::{self, Effect};
 use super::key_numbers::KeyNumbers;
 use super::keyed::{Check, Plan, Rule, Step};
 use super::logic::Built;
@@ -76,6 +77,10 @@ impl Spec for NormalizeSpec {
             rows: Vec::new(),
         };
         plan.build(rule, description)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::of(effect::Rows::Regrouped)
     }
 }
 

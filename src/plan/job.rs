@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::function::{self, Expression, SqlType, TimeAttribute};
+use crate::operator;
 
 /// What a compiled plan becomes. If it has refusals, it has no stages.
 #[derive(Debug, Serialize)]
@@ -239,6 +240,16 @@ impl Changelog {
             (Self::Upsert, _) | (_, Self::Append) => so_far,
             _ => next,
         })
+    }
+}
+
+impl From<Changelog> for operator::Changelog {
+    fn from(changelog: Changelog) -> Self {
+        match changelog {
+            Changelog::Append => Self::Append,
+            Changelog::Retract => Self::Retract,
+            Changelog::Upsert => Self::Upsert,
+        }
     }
 }
 

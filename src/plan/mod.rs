@@ -9,6 +9,7 @@
 mod catalog;
 pub(crate) mod check;
 mod compiled;
+mod description;
 mod graph;
 mod ids;
 mod job;

@@ -25,6 +25,7 @@ use crate::operator::context::Context;
 use crate::operator::description::{
     Changelog, Description, InputChangelog, InputDescription, Origin,
 };
+use crate::operator::effect::{Effect, Rows};
 use crate::operator::keyed::{Check, KeyOrder, Plan, Rule, Step};
 use crate::operator::logic::Built;
 use crate::operator::output::{Flow, Output, Source, Stop, Version};
@@ -95,6 +96,10 @@ impl Spec for AggregateSpec {
             differs: Vec::new(),
         };
         plan.build(rule, description)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect { computes_times: false, ..Effect::of(Rows::Regrouped) }
     }
 }
 

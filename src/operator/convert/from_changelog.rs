@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::kind::{Kinds, RowKind};
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription, Origin};
+use crate::operator::effect::{Effect, Rows};
 use crate::operator::logic::{Built, Logic, PendingRecords, Progress};
 use crate::operator::selection::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::spec::{Setup, Spec};
@@ -73,6 +74,10 @@ impl Spec for FromChangelogSpec {
         let pending = PendingRecords::default();
         let logic = Box::new(FromChangelog { name: name.to_owned(), index, form, table, pending });
         Ok(Built { logic, schema: output, description })
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::of(Rows::Unknown)
     }
 }
 

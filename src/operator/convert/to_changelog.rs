@@ -17,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::kind::{Kinds, RowKind};
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription, Origin};
+use crate::operator::effect::{Effect, Rows};
 use crate::operator::logic::{Built, Logic, PendingRecords, Progress};
 use crate::operator::selection::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::spec::{Setup, Spec};
@@ -55,6 +56,10 @@ impl Spec for ToChangelogSpec {
         };
         let logic = Box::new(ToChangelog { codes, field, pending: PendingRecords::default() });
         Ok(Built { logic, schema: output, description })
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::of(Rows::Unknown)
     }
 }
 

@@ -36,6 +36,7 @@ impl Operator {
             "makes_watermarks": self.logic.makes_watermarks(),
             "waits_for_watermarks": self.logic.keyed().is_some_and(Keyed::waits_for_watermarks),
             "partitions": self.logic.partitions(),
+            "effect": self.effect,
             "inputs": description.inputs,
             "output": {
                 "changelog": description.changelog,

@@ -16,6 +16,7 @@ use super::combined_watermark::{Signal, Watermarks};
 use super::condition::JoinCondition;
 use super::context::{Context, count_rows};
 use super::description::{Changelog, Description};
+use super::effect::Effect;
 use super::keyed::{Keyed, not_a_join};
 use super::logic::{Built, Logic, Progress};
 use super::spec::{self, Configured, Setup};
@@ -34,6 +35,7 @@ pub struct Operator {
     setup: Setup,
     schema: SchemaRef,
     description: Description,
+    effect: Effect,
     logic: Box<dyn Logic>,
     context: Context,
     watermarks: Watermarks,
@@ -58,7 +60,7 @@ impl Operator {
             Error::invalid_argument(format!("the operator spec is not a JSON object: {error}"))
         })?;
         let parsed = spec::parse(fields, inputs, VERSION)?;
-        let Configured { built: Built { logic, schema, description }, fields, may_change } =
+        let Configured { built: Built { logic, schema, description }, effect, fields, may_change } =
             parsed.configured;
         let mut operator = Self {
             name: parsed.name,
@@ -73,6 +75,7 @@ impl Operator {
             fitting: parsed.setup.inputs.clone(),
             schema,
             description,
+            effect,
             has_time: !logic.needs_time(),
             logic,
             context: Context::new(

@@ -16,6 +16,7 @@ use crate::operator::clock::{Clock, fire_by};
 use crate::operator::condition::Answers;
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription};
+use crate::operator::effect::Effect;
 use crate::operator::event_time::{TimeColumn, read_times};
 use crate::operator::keyed::{Check, Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
@@ -102,6 +103,10 @@ impl Spec for IntervalJoinSpec {
         };
         let strict_nulls = self.null_safe.strict_nulls(&plan.key(LEFT))?;
         plan.build(IntervalJoin { times, sides, pairs, strict_nulls }, description)
+    }
+
+    fn effect(&self) -> Effect {
+        self.join_type.effect()
     }
 }
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
 pub(super) use temporal::TemporalJoinSpec;
 pub(super) use window::WindowJoinSpec;
 
+use super::effect::{Effect, Join, Rows};
 use crate::error::{Error, Result};
 use crate::state::{Columns, NullTest};
 
@@ -40,6 +41,16 @@ enum JoinType {
 }
 
 impl JoinType {
+    fn effect(self) -> Effect {
+        Effect::of(Rows::Joined(match self {
+            Self::Inner => Join::Inner,
+            Self::Left => Join::Left,
+            Self::Right => Join::Right,
+            Self::Full => Join::Full,
+            Self::Semi | Self::Anti => Join::OfLeftRows { keys_are_equal: false },
+        }))
+    }
+
     /// Whether the output has no columns of the right side.
     #[inline(always)]
     fn emits_left_alone(self) -> bool {

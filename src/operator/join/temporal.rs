@@ -15,6 +15,7 @@ use crate::operator::clock::Clock;
 use crate::operator::condition::{Answers, Candidates};
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription};
+use crate::operator::effect::{self, Effect};
 use crate::operator::event_time::TimeColumn;
 use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
@@ -100,6 +101,14 @@ impl Spec for TemporalJoinSpec {
             due_rows: InOrderOf::default(),
         };
         plan.build(rule, description)
+    }
+
+    fn effect(&self) -> Effect {
+        let keys_are_equal = self.join_type != TemporalJoinType::Left;
+        Effect {
+            holds_rows: [false, true],
+            ..Effect::of(effect::Rows::Joined(effect::Join::OfLeftRows { keys_are_equal }))
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::kind::RowKind::Insert;
 use crate::operator::condition::{Answers, Candidates};
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription};
+use crate::operator::effect::Effect;
 use crate::operator::event_time::TimeColumn;
 use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
@@ -59,6 +60,12 @@ impl Spec for WindowJoinSpec {
             WindowJoin { join_type: self.join_type, ends, pairs, lists, strict_nulls },
             description,
         )
+    }
+
+    fn effect(&self) -> Effect {
+        let window_ends =
+            [&self.left_window_end, &self.right_window_end].map(|it| Some(it.clone()));
+        Effect { window_ends, ..self.join_type.effect() }
     }
 }
 

@@ -18,6 +18,7 @@ use setup::columns_by_name;
 use super::OPERATORS;
 use super::column_changes::ColumnChanges;
 use super::condition::{ConditionCheck, ConditionSpec, JoinCondition};
+use super::effect::{Effect, Rows};
 use super::logic::Built;
 use crate::changelog::without_kind_column;
 use crate::error::{Error, Result};
@@ -35,6 +36,11 @@ pub(super) trait Spec: DeserializeOwned + Serialize {
     const MAY_CHANGE: &[&str] = &[];
 
     fn build(&self, setup: &Setup) -> Result<Built>;
+
+    /// By default each row of the output is one of the input's, and leaves in time.
+    fn effect(&self) -> Effect {
+        Effect::of(Rows::Kept)
+    }
 }
 
 /// The default of a spec's flags that are on unless switched off.
@@ -55,6 +61,7 @@ pub(super) fn ttl_ms(field: &str, value: Option<i64>) -> Result<Option<i64>> {
 /// An operator, and its own fields of the spec with their defaults.
 pub(super) struct Configured {
     pub built: Built,
+    pub effect: Effect,
     pub fields: Map<String, Value>,
     pub may_change: &'static [&'static str],
 }
@@ -71,7 +78,8 @@ pub(super) fn build<S: Spec>(fields: Map<String, Value>, setup: &Setup) -> Resul
     }
     match serde_json::to_value(&spec) {
         Ok(Value::Object(fields)) => {
-            Ok(Configured { built: spec.build(setup)?, fields, may_change: S::MAY_CHANGE })
+            let (built, effect) = (spec.build(setup)?, spec.effect());
+            Ok(Configured { built, effect, fields, may_change: S::MAY_CHANGE })
         }
         _ => Err(Error::internal("a spec does not serialize as an object")),
     }

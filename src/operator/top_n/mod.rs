@@ -16,6 +16,7 @@ use arrow_schema::{DataType, Field, FieldRef, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::description::{Changelog, Description, InputDescription, Origin};
+use super::effect::{Effect, Rows};
 use super::keyed::{KeyOrder, Plan};
 use super::logic::Built;
 use super::spec::{Setup, Spec, on, ttl_ms};
@@ -143,6 +144,18 @@ impl Spec for TopNSpec {
             payload: split.payload,
         };
         plan.build(rule, description)
+    }
+
+    fn effect(&self) -> Effect {
+        // Where ranks shift, a row is for a moment in the output twice.
+        let may_shift = self.rank_end != self.rank_start
+            && (self.rank_start > 1 || self.row_number_column.is_some());
+        Effect {
+            holds_rows: [true, false],
+            computes_times: false,
+            key_claims: [Some("upsert_key".into()), None],
+            ..Effect::of(if may_shift { Rows::Regrouped } else { Rows::Kept })
+        }
     }
 }
 

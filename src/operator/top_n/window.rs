@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::kind::RowKind::Insert;
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription, Origin};
+use crate::operator::effect::{Effect, Rows};
 use crate::operator::event_time::TimeColumn;
 use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
@@ -61,6 +62,13 @@ impl Spec for WindowTopNSpec {
         };
         let order = SortOrder::new(split.payload.layout(), self.order_by.iter().zip(sort_columns));
         plan.build(WindowTopN { end, split, order, ranked, range, numbers }, description)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect {
+            window_ends: [Some(self.window_end_column.clone()), None],
+            ..Effect::of(Rows::Kept)
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::kind::Kinds;
 use crate::operator::context::Context;
 use crate::operator::description::{Changelog, Description, InputDescription};
+use crate::operator::effect::{Effect, Rows};
 use crate::operator::logic::{Built, Logic, PendingRecords, Progress};
 use crate::operator::selection::{KeptRow, SelectedBatch, Selection, edit_schema};
 use crate::operator::spec::{Setup, Spec};
@@ -63,6 +64,12 @@ impl Spec for WindowAssignSpec {
         let logic =
             Box::new(WindowAssign { time, slicing, bounds, pending: PendingRecords::default() });
         Ok(Built { logic, schema, description })
+    }
+
+    fn effect(&self) -> Effect {
+        let may_overlap =
+            matches!(self.window, WindowSpec::Hop { .. } | WindowSpec::Cumulate { .. });
+        Effect::of(Rows::WithWindows { may_overlap })
     }
 }
 

@@ -8,6 +8,7 @@ use crate::kind::RowKind::Insert;
 use crate::operator::context::Context;
 use crate::operator::deduplicate::Keep;
 use crate::operator::description::{Changelog, Description, InputDescription};
+use crate::operator::effect::{Effect, Rows};
 use crate::operator::event_time::TimeColumn;
 use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
@@ -46,6 +47,13 @@ impl Spec for WindowDeduplicateSpec {
             ..Description::passing_on(input, &setup.inputs[0])
         };
         plan.build(WindowDeduplicate { end, time, keep: self.keep, split, row }, description)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect {
+            window_ends: [Some(self.window_end_column.clone()), None],
+            ..Effect::of(Rows::Kept)
+        }
     }
 }
 

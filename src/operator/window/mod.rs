@@ -26,6 +26,7 @@ use super::aggregate::{CallSpec, Calls, Local, LocalWindows, Phase, Planner};
 use super::clock::{self, Clock, Zone};
 use super::context::Context;
 use super::description::{Changelog, Description, InputChangelog, InputDescription, Origin};
+use super::effect::{Effect, Rows};
 use super::event_time::{TimeColumn, read_times};
 use super::keyed::Plan;
 use super::logic::Built;
@@ -90,6 +91,14 @@ impl Spec for WindowAggregateSpec {
                 "window_end_column does not tell where a session starts: give time_column instead",
             )),
             WindowShape::Session { gap } => sessions::build(self, plan, gap),
+        }
+    }
+
+    fn effect(&self) -> Effect {
+        let starts_differ = !matches!(self.window, WindowSpec::Cumulate { .. });
+        Effect {
+            window_ends: [self.window_end_column.clone(), None],
+            ..Effect::of(Rows::Windows { starts_differ })
         }
     }
 }

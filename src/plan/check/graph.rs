@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use crate::function::Expression;
 pub(super) use crate::operator::Changelog;
+use crate::plan::description::Description;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -68,7 +69,7 @@ pub(super) enum Kind {
         filter: Option<Formula>,
         projections: Option<Vec<(String, Formula)>>,
     },
-    Operator(OperatorNode),
+    Operator(Box<OperatorNode>),
     /// Its output starts with the `kept` columns.
     Unnest {
         kept: Vec<String>,
@@ -169,42 +170,6 @@ pub(super) struct OperatorInput {
     pub makes_watermarks: bool,
 }
 
-/// What [`Operator::describe`](crate::operator::Operator::describe) gives.
-#[derive(Deserialize)]
-pub(super) struct Description {
-    pub operator: String,
-    pub stateful: bool,
-    pub inputs: Vec<InputNeeds>,
-    pub output: OutputDescription,
-}
-
-#[derive(Deserialize)]
-pub(super) struct InputNeeds {
-    pub partition_keys: Option<Vec<usize>>,
-    pub compared_columns: Vec<usize>,
-    pub read_columns: Option<Vec<usize>>,
-    pub changelog: Changelog,
-    pub upsert_key: Option<Vec<usize>>,
-    pub takes_update_before: bool,
-    pub time_column: Option<usize>,
-    #[serde(default)]
-    pub only_looked_up: bool,
-}
-
-#[derive(Deserialize)]
-pub(super) struct OutputDescription {
-    pub changelog: Changelog,
-    pub unique_key: Option<Vec<usize>>,
-    pub columns: Vec<Origin>,
-}
-
-/// Both are none for a column that the operator computes.
-#[derive(Deserialize)]
-pub(super) struct Origin {
-    pub input: Option<usize>,
-    pub column: Option<usize>,
-}
-
 /// An expression, which may mix Velox's functions and Flink's.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -255,6 +220,21 @@ impl Node {
             _ => (None, &[], &[]),
         };
         first.into_iter().chain(projections.iter().map(|(_, formula)| formula)).chain(others)
+    }
+}
+
+impl OperatorNode {
+    /// The names in a field of the spec.
+    pub fn names_in(&self, field: &str) -> Vec<String> {
+        Vec::deserialize(&self.spec[field]).unwrap_or_default()
+    }
+
+    /// The condition that a join evaluates itself, with the positions that it reads among the columns
+    /// of both inputs.
+    pub fn own_condition(&self) -> Option<(Formula, Vec<usize>)> {
+        let expression = Expression::from_json(self.spec["condition"].get("expression")?).ok()?;
+        let positions = expression.inputs();
+        Some((Formula::flink(expression, Vec::new()), positions))
     }
 }
 

@@ -1,16 +1,13 @@
 //! Checks a job that was translated from a compiled plan.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
-
-use arrow_schema::{Field, Schema};
 
 use super::graph::{
-    self, Changelog, Declaration, Formula, Graph, Kind, Leaf, OperatorInput, OperatorNode, Runtime,
+    self, Declaration, Formula, Graph, Kind, Leaf, OperatorInput, OperatorNode, Runtime,
 };
 use super::trace::{Place, Trace};
 use crate::error::Result;
-use crate::operator::Operator;
+use crate::plan::description::Description;
 use crate::plan::{self, Calc, Job, Node, NodeKind, Partitioning, Projection, Refusal, Stream};
 
 /// Lists why `job` would give a wrong table at some parallelism. Flink's planner claims some unique
@@ -24,7 +21,7 @@ pub(in crate::plan) fn check_job(
         let mut nodes = Vec::from_iter(job.stages.iter_mut().flat_map(|stage| &mut stage.nodes));
         let mut has_changed = false;
         for finding in &findings {
-            if let (Place::Node(index), Some(field)) = (finding.place, finding.spare_field)
+            if let (Place::Node(index), Some(field)) = (finding.place, &finding.spare_field)
                 && let NodeKind::Operator { spec, .. } = &mut nodes[index].kind
             {
                 has_changed |= spec.as_object_mut().and_then(|spec| spec.remove(field)).is_some();
@@ -111,7 +108,7 @@ fn kind_of(node: &Node, inputs: &[&Stream], source: Option<&plan::Source>) -> Re
             let projections = Some(names_of(&node.output).into_iter().zip(formulas).collect());
             Kind::Calc { filter: condition.as_ref().map(formula_of), projections }
         }
-        NodeKind::Operator { spec, .. } => Kind::Operator(operator_of(spec, inputs)?),
+        NodeKind::Operator { spec, .. } => Kind::Operator(operator_of(spec, inputs)?.into()),
         NodeKind::Union => Kind::Union { partitioning: None },
         NodeKind::Unnest { column, .. } => {
             Kind::Unnest { kept: names_of(inputs[0]), column: column.clone() }
@@ -129,13 +126,10 @@ fn kind_of(node: &Node, inputs: &[&Stream], source: Option<&plan::Source>) -> Re
 }
 
 fn operator_of(spec: &serde_json::Value, inputs: &[&Stream]) -> Result<OperatorNode> {
-    let field = |column: &plan::Column| Field::new(&column.name, column.data_type.clone(), true);
-    let schema = |it: &&Stream| Arc::new(Schema::new(Vec::from_iter(it.columns.iter().map(field))));
-    let operator = Operator::new(&spec.to_string(), &Vec::from_iter(inputs.iter().map(schema)))?;
     let input = |it: &&Stream| OperatorInput { columns: names_of(it), makes_watermarks: false };
     Ok(OperatorNode {
         spec: spec.clone(),
-        description: crate::json::parse(operator.describe().as_bytes(), "a description")?,
+        description: Description::of(spec, inputs)?.0,
         inputs: inputs.iter().map(input).collect(),
         condition: None,
     })
@@ -146,11 +140,7 @@ fn names_of(stream: &Stream) -> Vec<String> {
 }
 
 fn declaration_of(stream: &Stream) -> Declaration {
-    let changelog = match stream.changelog {
-        plan::Changelog::Append => Changelog::Append,
-        plan::Changelog::Retract => Changelog::Retract,
-        plan::Changelog::Upsert => Changelog::Upsert,
-    };
+    let changelog = stream.changelog.into();
     Declaration { changelog, unique_key: stream.upsert_keys.first().cloned().unwrap_or_default() }
 }
 

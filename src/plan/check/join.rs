@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::effect::Join;
 use super::graph::Node;
 use super::keys::Key;
 use super::operator::Input;
 use super::stream::{Distribution, Stream, values_of};
 use super::trace::Trace;
+use crate::operator::effect::Join;
 
 /// Each join multiplies the number of keys.
 const MAX_KEYS: usize = 16;

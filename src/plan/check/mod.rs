@@ -5,7 +5,6 @@
 //! partitioning, and which of its columns have a watermark or are not deterministic.
 
 mod calc;
-mod effect;
 mod exchange;
 mod graph;
 mod job;

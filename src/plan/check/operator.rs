@@ -1,11 +1,12 @@
 //! Checks what an operator gets, and works out what it gives.
 
-use super::effect::{Effect, Rows, names_in, own_condition, window_end};
-use super::graph::{Changelog, InputNeeds, Node, OperatorNode, Runtime};
+use super::graph::{Changelog, Node, OperatorNode, Runtime};
 use super::keys::{self, Flaw, Key};
 use super::stream::{Column, Distribution, Shuffle, Stream, Timeless, names_of, pick, values_of};
 use super::trace::{Finding, Trace};
 use super::values::Mapping;
+use crate::operator::effect::Rows;
+use crate::plan::description::InputNeeds;
 
 /// One input of an operator.
 pub(super) struct Input<'a> {
@@ -29,7 +30,8 @@ impl<'a> Trace<'a> {
         streams: Vec<Stream<'a>>,
         out: &mut Stream<'a>,
     ) {
-        let (description, effect) = (&operator.description, Effect::of(operator));
+        let (description, effect) = (&operator.description, &operator.description.effect);
+        let rows = if description.pre_aggregates() { Rows::Unknown } else { effect.rows };
         if description.output.changelog == Changelog::Input {
             let followed = description.inputs.iter().take_while(|it| !it.only_looked_up).count();
             out.mix_changelogs(&streams[..followed]);
@@ -46,24 +48,24 @@ impl<'a> Trace<'a> {
             self.check_distribution(node, description.stateful, &mut inputs);
         }
         for (index, input) in inputs.iter_mut().enumerate() {
-            self.check_time(node, operator, &effect, index, input);
-            let claim = effect.key_claims[index].map(|it| (it, names_in(&operator.spec, it)));
+            self.check_time(node, operator, index, input);
+            let claim = effect.key_claims[index].as_deref().map(|it| (it, operator.names_in(it)));
             let claimed = self.check_key(node, claim, input);
-            if description.stateful || effect.pre_aggregates {
+            if description.stateful || description.pre_aggregates() {
                 self.check_matched_columns(node, claimed, input);
             }
         }
         self.check_conditions(node, operator, &inputs);
 
         out.distribution = inputs[0].stream.distribution.clone();
-        if let Rows::Joined(join) = effect.rows {
+        if let Rows::Joined(join) = rows {
             self.join(node, join, &mut inputs, out);
         }
-        self.copy_origins(node, operator, &effect, &inputs, out);
-        if !matches!(effect.rows, Rows::Joined(_)) {
-            self.derive_keys(node, operator, effect.rows, &inputs[0], out);
+        self.copy_origins(node, operator, &inputs, out);
+        if !matches!(rows, Rows::Joined(_)) {
+            self.derive_keys(node, operator, rows, &inputs[0], out);
         }
-        if effect.makes_watermarks {
+        if description.makes_watermarks {
             self.assign_watermarks(node, &inputs[0], out);
         }
     }
@@ -109,16 +111,10 @@ impl<'a> Trace<'a> {
         }
     }
 
-    fn check_time(
-        &mut self,
-        node: &Node,
-        operator: &OperatorNode,
-        effect: &Effect,
-        index: usize,
-        input: &Input,
-    ) {
+    fn check_time(&mut self, node: &Node, operator: &OperatorNode, index: usize, input: &Input) {
         let (id, columns) = (&node.id, &input.stream.columns);
-        if effect.makes_watermarks || operator.inputs[index].makes_watermarks {
+        let description = &operator.description;
+        if description.makes_watermarks || operator.inputs[index].makes_watermarks {
             if let Some(leaf) = input.stream.mixed_at {
                 self.refuse(format!(
                     "Node {id} makes watermarks from rows that several channels of node {leaf} \
@@ -129,10 +125,11 @@ impl<'a> Trace<'a> {
             return;
         }
         // In Velox's own Task, no watermark passes from one node to the next.
-        if !self.runs_stream_tasks() || effect.pre_aggregates {
+        if !self.runs_stream_tasks() || description.pre_aggregates() {
             return;
         }
-        let end = window_end(&operator.spec, index)
+        let end = description.effect.window_ends[index]
+            .as_ref()
             .and_then(|end| columns.iter().find(|it| it.name == end));
         let Some(time) = end.or(input.needs.time_column.and_then(|at| columns.get(at))) else {
             return;
@@ -159,7 +156,7 @@ impl<'a> Trace<'a> {
     fn check_key(
         &mut self,
         node: &'a Node,
-        claim: Option<(&'static str, Vec<String>)>,
+        claim: Option<(&str, Vec<String>)>,
         input: &mut Input<'a>,
     ) -> Vec<Column<'a>> {
         let (id, partition) = (&node.id, input.key());
@@ -198,7 +195,7 @@ impl<'a> Trace<'a> {
                     names_of(&claimed)
                 );
                 let is_spare = !input.stream.has_upserts() && input.needs.takes_update_before;
-                let spare_field = is_spare.then_some(field);
+                let spare_field = is_spare.then(|| field.into());
                 self.findings.push(Finding { place: self.place, message, spare_field });
             }
         }
@@ -230,7 +227,7 @@ impl<'a> Trace<'a> {
                 columns.iter().filter(|it| condition.reads.iter().any(|name| name == it.name));
             self.check_condition(node, condition, &Vec::from_iter(read.cloned()), retracts);
         }
-        if let Some((condition, read)) = own_condition(&operator.spec) {
+        if let Some((condition, read)) = operator.own_condition() {
             self.check_condition(node, &condition, &pick(&columns, &read), retracts);
         }
     }
@@ -288,10 +285,10 @@ impl<'a> Trace<'a> {
         &mut self,
         node: &'a Node,
         operator: &OperatorNode,
-        effect: &Effect,
         inputs: &[Input<'a>],
         out: &mut Stream<'a>,
     ) {
+        let effect = &operator.description.effect;
         // Such an operator retracts the row that it has stored, and not the one that came.
         let mends = operator.description.stateful
             && matches!(inputs, [only] if only.needs.upsert_key.is_some())

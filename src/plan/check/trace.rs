@@ -12,7 +12,7 @@ pub(super) struct Finding {
     pub place: Place,
     pub message: String,
     /// A field of the node's spec without which the plan is right, and gives the same table.
-    pub spare_field: Option<&'static str>,
+    pub spare_field: Option<String>,
 }
 
 /// A position among the graph's nodes, or among its sinks.

@@ -2,15 +2,15 @@
 //! judges the spec, and tells what it needs and gives.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use arrow_schema::{Field, Schema};
+use arrow_schema::Schema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{FlinkNode, Flow, Translator};
 use crate::error::{Error, Result};
-use crate::operator::Operator;
+use crate::operator;
+use crate::plan::description::{Description, InputNeeds};
 use crate::plan::graph::{Reads, StepId, Work};
 use crate::plan::job::{Changelog, Column, NodeKind, Partitioning, Stream};
 
@@ -43,37 +43,6 @@ impl FlinkNode for Exchange {
     }
 }
 
-/// What is read here of [`Operator::describe`].
-#[derive(Deserialize)]
-struct Description {
-    stateful: bool,
-    inputs: Vec<InputDescription>,
-    output: OutputDescription,
-}
-
-#[derive(Deserialize)]
-struct InputDescription {
-    partition_keys: Option<Vec<usize>>,
-    compared_columns: Vec<usize>,
-    read_columns: Option<Vec<usize>>,
-    changelog: Changelog,
-    #[serde(default)]
-    only_looked_up: bool,
-}
-
-#[derive(Deserialize)]
-struct OutputDescription {
-    changelog: String,
-    unique_key: Option<Vec<usize>>,
-    columns: Vec<Origin>,
-}
-
-#[derive(Deserialize)]
-struct Origin {
-    input: Option<usize>,
-    column: Option<usize>,
-}
-
 impl Translator<'_> {
     /// What an exchange reads, or else `step` itself.
     pub(super) fn unshuffled(&self, step: StepId) -> StepId {
@@ -103,13 +72,8 @@ impl Translator<'_> {
         if let Value::Object(fields) = &mut spec {
             fields.retain(|_, value| !value.is_null());
         }
-        let schemas = inputs.iter().map(|&input| {
-            let field = |column: &Column| Field::new(&column.name, column.data_type.clone(), true);
-            Arc::new(Schema::new(Vec::from_iter(self.columns(input).iter().map(field))))
-        });
-        let operator = Operator::new(&spec.to_string(), &Vec::from_iter(schemas))?;
-        let described: Description = serde_json::from_str(&operator.describe())
-            .map_err(|cause| Error::internal(cause.to_string()))?;
+        let streams = Vec::from_iter(inputs.iter().map(|&input| self.stream(input)));
+        let (described, schema) = Description::of(&spec, &streams)?;
 
         let mut inputs = inputs.to_vec();
         for (input, needs) in inputs.iter_mut().zip(&described.inputs) {
@@ -123,9 +87,9 @@ impl Translator<'_> {
                 }
             }
         }
-        let output = self.output_of(&operator, &described, &inputs);
+        let output = self.output_of(&schema, &described, &inputs);
         let reads = match (&described.inputs[..], described.stateful) {
-            ([InputDescription { read_columns: Some(read), .. }], _) => {
+            ([InputNeeds { read_columns: Some(read), .. }], _) => {
                 Reads::Only(self.names(inputs[0], read)?)
             }
             ([only], false) if only.partition_keys.is_none() => {
@@ -137,9 +101,9 @@ impl Translator<'_> {
         Ok(self.add_node(kind, &inputs, output, reads))
     }
 
-    fn output_of(&self, operator: &Operator, described: &Description, inputs: &[StepId]) -> Stream {
+    fn output_of(&self, schema: &Schema, described: &Description, inputs: &[StepId]) -> Stream {
         let output = &described.output;
-        let fields = operator.output_schema().fields().iter().zip(&output.columns);
+        let fields = schema.fields().iter().zip(&output.columns);
         let columns = fields.map(|(field, origin)| {
             let origin = origin.input.zip(origin.column);
             let origin = origin.map(|(input, column)| &self.columns(inputs[input])[column]);
@@ -148,11 +112,11 @@ impl Translator<'_> {
             Column { name: field.name().clone(), data_type: field.data_type().clone(), sql_type }
         });
         let columns = Vec::from_iter(columns);
-        let changelog = match output.changelog.as_str() {
-            "append" => Changelog::Append,
-            "retract" => Changelog::Retract,
-            "upsert" => Changelog::Upsert,
-            _ => {
+        let changelog = match output.changelog {
+            operator::Changelog::Append => Changelog::Append,
+            operator::Changelog::Retract => Changelog::Retract,
+            operator::Changelog::Upsert => Changelog::Upsert,
+            operator::Changelog::Input => {
                 let passing =
                     inputs.iter().zip(&described.inputs).filter(|(_, it)| !it.only_looked_up);
                 self.common_changelog(&Vec::from_iter(passing.map(|(&input, _)| input)))
@@ -170,12 +134,15 @@ impl Translator<'_> {
     }
 
     /// Refuses an input that is weaker than `needed`.
-    pub(super) fn check_changelog(&self, input: StepId, needed: Changelog) -> Result<()> {
-        let cause = match (needed, self.stream(input).changelog) {
-            (Changelog::Append, Changelog::Retract | Changelog::Upsert) => {
-                "it takes only inserts, but gets updates"
-            }
-            (Changelog::Retract, Changelog::Upsert) => "it needs each -U, but gets upserts",
+    pub(super) fn check_changelog(
+        &self,
+        input: StepId,
+        needed: impl Into<operator::Changelog>,
+    ) -> Result<()> {
+        use operator::Changelog::{Append, Retract, Upsert};
+        let cause = match (needed.into(), self.stream(input).changelog.into()) {
+            (Append, Retract | Upsert) => "it takes only inserts, but gets updates",
+            (Retract, Upsert) => "it needs each -U, but gets upserts",
             _ => return Ok(()),
         };
         Err(Error::invalid_argument(format!(

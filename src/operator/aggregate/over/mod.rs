@@ -15,6 +15,7 @@ use super::calls::{Calls, StoredOperands};
 use super::planner::Planner;
 use crate::error::{Error, Result};
 use crate::operator::description::{Changelog, Description, InputDescription, Origin};
+use crate::operator::effect::{self, Effect};
 use crate::operator::event_time::TimeColumn;
 use crate::operator::keyed::Plan;
 use crate::operator::logic::Built;
@@ -127,6 +128,10 @@ impl Spec for OverAggregateSpec {
             plan.only_carry(&payload);
         }
         arrival::build(plan, frame, description)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect { computes_times: false, ..Effect::of(effect::Rows::Kept) }
     }
 }
 

@@ -6,6 +6,7 @@ use super::Join;
 use super::side::{Side, SideSpec};
 use crate::error::{Error, Result};
 use crate::operator::description::{Changelog, Description, InputChangelog, InputDescription};
+use crate::operator::effect::Effect;
 use crate::operator::join::pairs::Pairs;
 use crate::operator::join::{JoinType, LEFT, NullSafe, RIGHT, other_side};
 use crate::operator::keyed::{KeyOrder, Plan};
@@ -95,6 +96,11 @@ impl Spec for JoinSpec {
         let rule = Join { join_type, pairs, sides, strict_nulls, summary, versions: None };
         let description = SideColumns { keys, unique_keys }.describe(setup, &rule);
         plan.build(rule, description)
+    }
+
+    fn effect(&self) -> Effect {
+        let key_claims = ["left_unique_key", "right_unique_key"].map(|field| Some(field.into()));
+        Effect { holds_rows: [!self.lookup, true], key_claims, ..self.join_type.effect() }
     }
 }
 
