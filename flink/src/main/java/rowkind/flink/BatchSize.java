@@ -15,7 +15,7 @@ final class BatchSize {
 
   private static final int MAX_BYTES = 256 << 10;
 
-  /** The output of as much input fits the buffers that Flink lends to a task with none left. */
+  /** As much output fits the buffers that Flink lends to a task with none left. */
   private static final int UNALIGNED_MAX_BYTES = 64 << 10;
 
   private static final long SHORT_RUN_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
@@ -34,11 +34,15 @@ final class BatchSize {
     return rows >= maxRows || bytes >= maxBytes;
   }
 
-  void learn(int rows, long nanos) {
+  /** A run may be quick only since the buffers had room for its output, so that counts too. */
+  void learn(int rows, long outputBytes, long nanos) {
     if (adapts && rows > 0) {
-      long fitting = rows * SHORT_RUN_NANOS / Math.max(nanos, 1);
-      // A few rows that came before a watermark say little, unless they were slow.
-      if (nanos > SHORT_RUN_NANOS || fitting > maxRows) {
+      long fitting =
+          Math.min(
+              rows * SHORT_RUN_NANOS / Math.max(nanos, 1),
+              (long) rows * UNALIGNED_MAX_BYTES / Math.max(outputBytes, 1));
+      // A few rows that came before a watermark say little, unless even they were too many.
+      if (fitting < rows || fitting > maxRows) {
         maxRows = (int) Math.max(1, Math.min(fitting, Math.min(2L * maxRows, MAX_ROWS)));
       }
     }

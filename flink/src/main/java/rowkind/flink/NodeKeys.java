@@ -13,6 +13,8 @@ import java.util.UUID;
  * counter. Savepoints hold these keys, so no release may change how they are made.
  */
 final class NodeKeys {
+  static final String UID_START = "rowkind-";
+
   private final Map<Integer, String> keys = new HashMap<>();
 
   NodeKeys(FlinkPlan plan, TableNames tables) {
@@ -40,7 +42,7 @@ final class NodeKeys {
 
   /** How the uids of a node's operators start, if it runs on Flink. */
   String uidPrefix(FlinkPlan.Node node) {
-    return "rowkind-" + of(node) + "_";
+    return UID_START + of(node) + "_";
   }
 
   static String digest(String text) {

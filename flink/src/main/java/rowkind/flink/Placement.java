@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
@@ -42,9 +43,6 @@ final class Placement {
     this.plan = plan;
     keys = new NodeKeys(plan, tables);
     savepoint = Savepoint.of(config).orElse(null);
-    if (savepoint != null) {
-      savepoint.checkOrigin(plan, keys);
-    }
     PlanJson written = new PlanJson(plan, tables);
     calls = new JavaCalls(plan.internals, written.json);
     job = translate(written.json, settings(tables, config));
@@ -157,7 +155,10 @@ final class Placement {
   }
 
   /** Logs the placement, or refuses to run the job with it. */
-  void approve(boolean mayFallBack) {
+  void approve(List<Transformation<?>> translated, boolean mayFallBack) {
+    if (savepoint != null) {
+      savepoint.checkOrigin(translated);
+    }
     if (!mayFallBack && !avoidable.isEmpty()) {
       StringBuilder text = new StringBuilder("'rowkind.fallback' is false, but these stay on Flink:");
       for (FlinkPlan.Node node : plan.nodes()) {

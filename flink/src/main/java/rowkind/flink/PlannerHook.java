@@ -106,8 +106,9 @@ public final class PlannerHook implements Planner {
 
   private List<Transformation<?>> translate(FlinkPlan plan) {
     Placement placement = new Placement(plan, tableNames, config);
-    placement.approve(config.get(FALLBACK));
-    return new StageGraph(plan, placement, config).translate();
+    List<Transformation<?>> translated = new StageGraph(plan, placement, config).translate();
+    placement.approve(translated, config.get(FALLBACK));
+    return translated;
   }
 
   private String explain(String stock, Supplier<FlinkPlan> plan) {

@@ -3,8 +3,10 @@ package rowkind.flink;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.runtime.checkpoint.OperatorState;
@@ -91,11 +93,14 @@ final class Savepoint {
     placement.get(MATERIALIZERS_ON_FLINK).forEach(key -> keysOfMaterializers.add(key.asText()));
   }
 
-  /** A job in which nothing ran natively is known by the uids of its sources. */
-  void checkOrigin(FlinkPlan plan, NodeKeys keys) {
+  /** A job in which nothing ran natively is known by the uids that its operators get from us. */
+  void checkOrigin(List<Transformation<?>> job) {
     if (!hasNativeStages
-        && plan.nodes().stream()
-            .map(node -> Series.operatorId(keys.uidPrefix(node) + "source"))
+        && job.stream()
+            .flatMap(sink -> sink.getTransitivePredecessors().stream())
+            .map(Transformation::getUid)
+            .filter(uid -> uid != null && uid.startsWith(NodeKeys.UID_START))
+            .map(Series::operatorId)
             .noneMatch(operators::contains)) {
       throw new TableException(
           "The savepoint "

@@ -19,6 +19,8 @@ final class StageHost implements Native.Host {
   private final StreamRecord<RowData> record = new StreamRecord<>(null);
   private final List<JavaFunction.Instance> functions = new ArrayList<>();
 
+  private long emittedBytes;
+
   StageHost(StageSpec spec, StreamOperatorParameters<RowData> parameters) {
     this.spec = spec;
     output = parameters.getOutput();
@@ -38,9 +40,14 @@ final class StageHost implements Native.Host {
     IOUtils.closeAll(all);
   }
 
+  long emittedBytes() {
+    return emittedBytes;
+  }
+
   /** As behind Flink's own operators, it is the sink that gives a record its row's event time. */
   @Override
   public void emitRows(byte[] rows) throws Exception {
+    emittedBytes += rows.length;
     RowBatch.forEach(
         rows,
         spec.exit.getFieldCount(),
@@ -52,6 +59,7 @@ final class StageHost implements Native.Host {
 
   @Override
   public void emitBatch(int outlet, byte[] batch) {
+    emittedBytes += batch.length;
     output.collect(tags.get(outlet), new StreamRecord<>(batch));
   }
 

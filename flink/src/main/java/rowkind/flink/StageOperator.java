@@ -137,8 +137,9 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
     }
     int rows = gatheredRows;
     gatheredRows = 0;
+    long emitted = host.emittedBytes();
     Native.run(task, host);
-    batchSize.learn(rows, System.nanoTime() - start);
+    batchSize.learn(rows, host.emittedBytes() - emitted, System.nanoTime() - start);
   }
 
   /** Gathered rows are in no checkpoint, so their results must leave ahead of the barrier. */
