@@ -42,5 +42,7 @@ pub(crate) use row::{
     ListValue, NullTest, OwnedRow, Pick, Picked, Prefix, Projection, ReusedArray, Row, RowLayout,
     Rows, Scalar, SkippedNulls, refilled, seeded_hasher, widens,
 };
-pub(crate) use table::{DueKeys, Growth, Key, KeyRef, Loader, OlderEntries, PieceBuffer, Table};
+pub(crate) use table::{
+    DueKeys, Growth, Key, KeyRef, KeyTotals, Loader, OlderEntries, PieceBuffer, Table,
+};
 pub(crate) use wire::{Reader, damaged};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::{counter, feed, operator, pull_changes, with};
-use crate::support::{assert_refused, chunks, columns, drain, normalize, restore, rows};
+use crate::support::{assert_refused, chunks, columns, drain, normalize, restore, rows, spilling};
 
 fn with_ttl(ttl: Option<i64>) -> Operator {
     operator(&with(&normalize(), "state_ttl_ms", ttl), &[columns()])
@@ -193,4 +193,34 @@ fn a_semi_joins_key_goes_with_its_last_row() {
     target.finish_restore().unwrap();
     [0, 5].into_iter().for_each(|time| target.set_time(time).unwrap());
     assert_eq!(["keys", "expired_keys"].map(|name| counter(&target, name)), [0, 1]);
+}
+
+#[test]
+fn a_temporal_join_forgets_each_deleted_key_a_day_after_its_last_delete() {
+    const DAY: i64 = 24 * 60 * 60 * 1_000;
+    let spec = json!({"operator": "temporal_join", "left_key_columns": ["k"], "right_key_columns": ["k"],
+        "left_time": "v", "right_time": "v"});
+    let directory = TempDir::new().unwrap();
+    for spec in [spilling(&spec, &directory, 60_000), spec] {
+        let mut join = operator(&spec, &[columns(), columns()]);
+        let advance = |join: &mut Operator, time| {
+            (0..2).for_each(|input| join.push_watermark(input, time).unwrap());
+            while join.pull().unwrap().is_some() {}
+        };
+        // Of each four keys, one comes back, one is deleted again and one is looked up.
+        let times = |step: usize, after: i64| {
+            (0..1_000).step_by(step).map(move |key| (key, after + key * 7 % 1_000))
+        };
+        feed(&mut join, 1, &rows(Delete, times(1, 0), 1));
+        advance(&mut join, 1_000);
+        feed(&mut join, 1, &rows(Insert, times(2, 2_000), 1));
+        feed(&mut join, 1, &rows(Delete, times(4, 3_000), 1));
+        feed(&mut join, 0, &rows(Insert, times(4, 3_000).map(|(key, time)| (key + 1, time)), 1));
+        for time in (0..4_400).step_by(110) {
+            advance(&mut join, DAY + time);
+            let last_deletes = times(1, 0).filter(|it| it.0 % 2 == 1).chain(times(4, 3_000));
+            let forgotten = last_deletes.filter(|it| it.1 <= time).count() as u64;
+            assert_eq!(counter(&join, "keys"), 1_000 - forgotten, "{time}: {spec}");
+        }
+    }
 }

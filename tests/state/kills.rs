@@ -85,8 +85,7 @@ fn a_killed_job_with_large_bags_ends_with_the_same_table() {
 
 #[test]
 fn a_killed_job_with_sets_larger_than_memory_ends_with_the_same_table() {
-    // Each set grows to 280 KB, and a restore needs 88 KB for one record of it.
-    kill_and_compare(Load { keys: 2, values: 20_000, changelog: "append", memory_limit: 160_000 });
+    kill_and_compare(Load { keys: 2, values: 20_000, changelog: "append", memory_limit: 80_000 });
 }
 
 fn kill_and_compare(load: Load) {

@@ -31,19 +31,19 @@ fn distinct(column: &str) -> Value {
     json!({"function": "COUNT", "column": column, "distinct": true})
 }
 
-fn set() -> Value {
+pub fn set() -> Value {
     aggregate("append", json!([distinct("v")]))
 }
 
-fn bag() -> Value {
+pub fn bag() -> Value {
     aggregate("retract", json!([{"function": "MAX", "column": "s"}]))
 }
 
-fn ranking() -> Value {
+pub fn ranking() -> Value {
     json!({"operator": "top_n", "key_columns": ["k"], "order_by": [{"column": "s"}], "rank_end": 3})
 }
 
-fn join(changelog: &str) -> Value {
+pub fn join(changelog: &str) -> Value {
     json!({"operator": "join", "left_key_columns": ["k"], "right_key_columns": ["k"],
         "left_input_changelog": changelog, "right_input_changelog": changelog})
 }
@@ -52,19 +52,19 @@ fn inputs_of(spec: &Value) -> usize {
     1 + usize::from(spec["operator"] == "join")
 }
 
-fn new(spec: &Value) -> Operator {
+pub fn new(spec: &Value) -> Operator {
     operator(spec, &vec![columns(); inputs_of(spec)])
 }
 
 /// Gives a key the rows of some numbers, whose values are all different and in no order.
-fn fill(operator: &mut Operator, kind: RowKind, key: i64, numbers: Range<i64>) {
+pub fn fill(operator: &mut Operator, kind: RowKind, key: i64, numbers: Range<i64>) {
     for first in numbers.clone().step_by(8_192) {
         let numbers = first..numbers.end.min(first + 8_192);
         drain(operator, 0, &rows(kind, numbers.map(|it| (key, it * 7_919 % 10_000_019)), 16));
     }
 }
 
-fn confirmed(operator: &mut Operator, id: i64) -> Vec<Chunk> {
+pub fn confirmed(operator: &mut Operator, id: i64) -> Vec<Chunk> {
     let chunks = chunks(operator.checkpoint(id, Checkpoint::DELTA).unwrap());
     operator.confirm(id).unwrap();
     chunks
@@ -128,8 +128,7 @@ fn with_filter(kind: RowKind, picked: &[(i64, i64, bool)]) -> StreamRecord {
 fn play_with_restores(spec: &Value, retracts: bool, has_disk: bool, seed: u64) {
     let (mut random, directory) = (SmallRng::seed_from_u64(seed), TempDir::new().unwrap());
     let inputs = vec![with_filter(Insert, &[]).value().schema(); inputs_of(spec)];
-    let overflows = !retracts && !spec.to_string().contains("ttl");
-    let limited = spilling(spec, &directory, if overflows { 200_000 } else { 8 * MIB });
+    let limited = spilling(spec, &directory, if retracts { 8 * MIB } else { 200_000 });
     let (in_memory, new_job) =
         (|| operator(spec, &inputs), || operator(if has_disk { &limited } else { spec }, &inputs));
     let (mut unbroken, mut job, mut live) = (in_memory(), new_job(), Vec::new());
@@ -195,6 +194,14 @@ fn chains_of_patches_restore_every_shape() {
             play_with_restores(&spec, retracts, false, seed);
             play_with_restores(&spec, retracts, true, seed);
         }
+    }
+}
+
+#[test]
+fn chains_of_patches_restore_keys_that_expire_on_disk() {
+    let set = with(&set(), "state_ttl_ms", 9);
+    for spec in [set, with(&join("append"), "left_state_ttl_ms", 9)] {
+        play_with_restores(&spec, false, true, 2);
     }
 }
 
@@ -271,10 +278,13 @@ fn each_recorded_patch_gives_the_state_of_its_input() {
 /// Fills one key far beyond the limit, moves it to another operator by way of files, and lets `check` that.
 fn outgrow_the_limit(spec: &Value, check: impl FnOnce(&mut Operator, i64)) {
     let (values, limit) = (3_000_000 / SCALE, 16 * MIB / SCALE as usize);
-    let directory = TempDir::new().unwrap();
+    // A delta has whole leaves of the values that expire.
+    let (directory, sparing) =
+        (TempDir::new().unwrap(), if spec["state_ttl_ms"].is_null() { 10 } else { 1 });
     let peak = resident_peak(|| {
         let [mut source, mut target] = [(); 2].map(|()| new(&spilling(spec, &directory, limit)));
         for (id, numbers) in (0..).zip([0..values - 100, values - 100..values]) {
+            source.set_time(id).unwrap();
             fill(&mut source, Insert, 1, numbers);
             let (mut checkpoint, mut bytes) =
                 (source.checkpoint(id, Checkpoint::DELTA).unwrap(), 0);
@@ -284,9 +294,10 @@ fn outgrow_the_limit(spec: &Value, check: impl FnOnce(&mut Operator, i64)) {
                 target.restore(0, 127, &chunk.bytes).unwrap();
                 bytes += chunk.bytes.len();
             }
-            assert!(if id == 0 { bytes > 4 * limit } else { bytes < 20_000 }, "{bytes}");
+            assert!(if id == 0 { bytes > 4 * limit } else { bytes < 200_000 / sparing }, "{bytes}");
             assert!(target.memory_bytes() <= limit);
         }
+        target.set_time(1).unwrap();
         check(&mut target, values);
     });
     println!("{peak} bytes resident");
@@ -318,6 +329,73 @@ fn an_append_only_join_side_may_be_larger_than_memory() {
             assert_eq!(expected.next(), None);
         })
     });
+}
+
+#[test]
+fn a_set_with_a_ttl_may_be_larger_than_memory() {
+    alone(|| {
+        outgrow_the_limit(&with(&set(), "state_ttl_ms", 10), |aggregate, values| {
+            let count_at = |aggregate: &mut Operator, time, numbers| {
+                aggregate.set_time(time).unwrap();
+                fill(aggregate, Insert, 1, numbers);
+                let output = feed(aggregate, 0, &rows(Insert, [(1, -time)].into_iter(), 1));
+                output[1].1[1].parse::<i64>().unwrap()
+            };
+            assert_eq!(count_at(aggregate, 9, values - 1_000..values), values + 1);
+            // As in Flink, a value that repeats is not renewed, and counts again once it has expired.
+            assert_eq!(count_at(aggregate, 10, values - 1_000..values), values + 902);
+            assert_eq!(count_at(aggregate, 20, 0..100), 101);
+            assert!(counter(aggregate, "disk_bytes") < 8 * MIB as u64);
+        })
+    });
+}
+
+#[test]
+fn a_join_side_with_a_ttl_may_be_larger_than_memory() {
+    alone(|| {
+        outgrow_the_limit(&with(&join("append"), "left_state_ttl_ms", 10), |join, values| {
+            for (time, matches) in [(9, values), (10, 100), (11, 0)] {
+                join.set_time(time).unwrap();
+                assert_eq!(drain(join, 1, &rows(Insert, [(1, 0)].into_iter(), 1)) as i64, matches);
+            }
+            assert_eq!(counter(join, "expired_rows") as i64, values);
+        })
+    });
+}
+
+#[test]
+fn the_rows_on_disk_expire_one_by_one_and_go_with_their_key() {
+    let (directory, spec) =
+        (TempDir::new().unwrap(), with(&join("append"), "left_state_ttl_ms", 10));
+    let mut join = new(&spilling(&with(&spec, "right_state_ttl_ms", 1), &directory, 100_000));
+    join.set_join_condition(Box::new(|pairs| {
+        let left = pairs.column(1).as_primitive::<Int64Type>().values();
+        Ok(left.iter().map(|left| Some(left % 7 == 0)).collect())
+    }))
+    .unwrap();
+    for time in 0..16 {
+        join.set_time(time).unwrap();
+        drain(
+            &mut join,
+            0,
+            &rows(Insert, (1_500 * time..1_500 * (time + 1)).map(|it| (1, it)), 16),
+        );
+        let output = feed(&mut join, 1, &rows(Insert, [(1, 0)].into_iter(), 1));
+        let expected = (1_500 * (time - 9).max(0)..1_500 * (time + 1)).filter(|it| it % 7 == 0);
+        assert!(
+            output.iter().map(|(_, row)| row[1].parse::<i64>().unwrap()).eq(expected),
+            "{time}"
+        );
+        join.reclaim(usize::MAX * (time as usize % 2)).unwrap();
+    }
+    // The search for expired keys comes by, and a key that starts afresh has none of the old rows.
+    (30..100).for_each(|time| {
+        join.set_time(time).unwrap();
+        drain(&mut join, 0, &rows(Insert, [(2, 0)].into_iter(), 1));
+    });
+    assert_eq!(counter(&join, "keys"), 1);
+    drain(&mut join, 0, &rows(Insert, [(1, 0)].into_iter(), 1));
+    assert_eq!(drain(&mut join, 1, &rows(Insert, [(1, 0)].into_iter(), 1)), 1);
 }
 
 #[test]
@@ -373,44 +451,6 @@ fn two_keys_that_fit_one_at_a_time_do_not_swap_for_each_row() {
         let spilled = (counter(&limited, "spilled_bytes") - before) as usize;
         println!("{spilled} bytes for keys of {key_bytes}: {spec}");
         assert!(spilled < 7 * key_bytes, "{spilled}: {spec}");
-    }
-}
-
-#[test]
-fn what_was_saved_at_the_limit_is_restored_under_it() {
-    for spec in [bag(), ranking(), join("retract"), set(), join("append")] {
-        for (keys, rows) in [(1, 20_000), (400, 50)] {
-            let mut source = new(&spec);
-            (0..keys).for_each(|key| fill(&mut source, Insert, key, 0..rows));
-            let mut target =
-                new(&with(&spec, "memory_limit_bytes", source.memory_bytes() * 100 / 97));
-            let restored = restore(&mut target, &confirmed(&mut source, 1));
-            restored.unwrap_or_else(|error| panic!("{error}: {keys} keys of {spec}"));
-        }
-    }
-}
-
-#[test]
-fn a_chain_in_which_one_large_key_replaces_another_is_restored_under_the_limit() {
-    let mut unlimited = new(&bag());
-    fill(&mut unlimited, Insert, 1, 0..20_000);
-    let spec = with(&bag(), "memory_limit_bytes", unlimited.memory_bytes() * 3 / 2);
-    // Either key group may be restored first.
-    for (old, new_key) in [(1, 2), (2, 1)] {
-        let mut source = new(&spec);
-        let add = |source: &mut Operator, key| {
-            (0..200).for_each(|part| fill(source, Insert, key, 100 * part..100 * part + 100))
-        };
-        add(&mut source, old);
-        let mut chain = confirmed(&mut source, 1);
-        fill(&mut source, Delete, old, 0..20_000);
-        add(&mut source, new_key);
-        let checkpoint = source.checkpoint(2, Checkpoint::DELTA).unwrap();
-        chain.retain(|_| checkpoint.base().is_some());
-        chain.extend(chunks(checkpoint));
-        let mut target = new(&spec);
-        restore(&mut target, &chain).unwrap();
-        assert!(target.snapshot(0, 127).unwrap() == source.snapshot(0, 127).unwrap());
     }
 }
 

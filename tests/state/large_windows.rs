@@ -1,17 +1,14 @@
-//! A window over many rows or many slices fires within the memory limit, and in bounded steps.
+//! A window over many rows fires within the memory limit.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
 use rowkind::RowKind::{self, Delete, Insert};
 use rowkind::StreamRecord;
 use rowkind::operator::Operator;
 use serde_json::{Value, json};
 
-use crate::harness::{counter, feed, operator, pull_changes, record_of, schema, with};
+use crate::harness::{feed, operator, pull_changes, record_of, schema, with};
 use crate::meters::{MIB, alone, resident_peak};
 
 fn window(window: &Value, calls: Value) -> Value {
@@ -84,47 +81,6 @@ fn a_full_window_takes_the_retractions_of_its_own_rows() {
         windows.push_watermark(0, 100).unwrap();
         assert_eq!(pull_changes(&mut windows)[0].1[1..3], ["1", "0"], "{shape}");
     }
-}
-
-#[test]
-fn a_hop_of_many_slices_gives_the_sums_of_its_windows() {
-    const SIZE: i64 = 2_400;
-    let calls = json!([{"function": "COUNT"}, {"function": "SUM", "column": "v"}, {"function": "MAX", "column": "v"}]);
-    let mut windows = new(&with(&window(&hop(SIZE, 2), calls), "input_changelog", "append"));
-    let (mut random, mut rows) = (SmallRng::seed_from_u64(1), BTreeMap::<_, Vec<i64>>::new());
-    for start in (-3_000..3_000).step_by(500) {
-        // Most rows are for slices that are over.
-        let row = |_| {
-            [
-                random.random_range(0..2),
-                start + random.random_range(-1_000..500),
-                random.random_range(0..1_000_000),
-            ]
-        };
-        let batch = Vec::from_iter((0..600).map(row));
-        batch.iter().for_each(|&[key, time, v]| rows.entry((key, time)).or_default().push(v));
-        feed(&mut windows, 0, &timed(Insert, batch.into_iter()));
-        windows.push_watermark(0, start + 499).unwrap();
-        let output = pull_changes(&mut windows);
-        assert!(output.len() >= 500);
-        for (index, (_, row)) in output.iter().rev().take(500).enumerate().step_by(7) {
-            let (key, end) = (row[0].parse().unwrap(), start + 500 - index as i64 / 2 * 2);
-            let values = || rows.range((key, end - SIZE)..(key, end)).flat_map(|it| it.1).copied();
-            let expected = [values().count() as i64, values().sum(), values().max().unwrap()];
-            assert_eq!(row[1..4], expected.map(|it| it.to_string()), "{key} {end}");
-        }
-    }
-}
-
-#[test]
-fn a_hop_that_must_add_each_slice_hands_over_its_first_windows_soon() {
-    let mut windows = new(&window(&hop(20_000, 1), json!([{"function": "SUM", "column": "d"}])));
-    feed(&mut windows, 0, &timed(Insert, (0..20_000).map(|time| [1, time, 1])));
-    windows.push_watermark(0, 1_500).unwrap();
-    assert!(counter(&windows, "rows_out_insert") < 1_000);
-    let sums =
-        pull_changes(&mut windows).into_iter().map(|(_, row)| row[1].parse::<f64>().unwrap());
-    assert!(sums.eq((1..=1_501).map(f64::from)));
 }
 
 #[test]

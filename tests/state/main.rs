@@ -1,5 +1,6 @@
 //! The shared table, through the operators: its memory, expiry, checkpoints, disk and schema changes.
 
+mod at_the_limit;
 mod bounded;
 mod checkpoints;
 mod conditions;
@@ -11,6 +12,7 @@ mod harness;
 mod kills;
 mod large_keys;
 mod large_windows;
+mod long_hops;
 mod meters;
 mod nested;
 mod recorded;

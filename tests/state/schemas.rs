@@ -297,3 +297,12 @@ fn a_snapshot_of_format_version_1_may_change_too() {
     aggregate.restore(0, 3, &file("group_aggregate")).unwrap();
     assert_eq!(say(&mut aggregate, 0, &columns, "-D null y a"), "-U a y, +U a x");
 }
+
+#[test]
+fn assigned_windows_are_not_those_of_processing_time() {
+    let timed =
+        json!({"operator": "window_aggregate", "window": {"type": "tumble", "size_ms": 10}});
+    let assigned = with(&timed, "window_end_column", "e");
+    let restored = changed(&assigned, "e bigint", "+I 10", &timed, "e bigint");
+    assert_refused(restored, &["\"window_end_column\""]);
+}

@@ -1,8 +1,9 @@
 //! What an aggregate function is to the operators that use it.
 
+use super::shortcuts::{Reach, Shortcut};
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
-use crate::state::group::{Group, GroupRef, Update};
+use crate::state::group::{Group, GroupRef, Span, Update};
 use crate::state::{Batch, KeyIndex, ListState, Row, Rows, SkippedNulls, Table};
 
 /// Some rows of a batch with their groups, and the values that they have for one function.
@@ -45,8 +46,8 @@ pub(super) trait Accumulator: Send {
         if copies < 0 { self.retract(group, value) } else { self.accumulate(group, value) }
     }
 
-    /// For a function whose state is one plain value: adds that of another group, from its words.
-    fn merge_words(&self, _group: &mut Group, _words: Row) {}
+    /// For a function whose state is one plain value: adds that of another group, from a partial row.
+    fn merge_state(&self, _group: &mut Group, _state: Row) {}
 
     /// Adds all values of another group.
     fn merge(&self, group: &mut Group, other: GroupRef);
@@ -55,6 +56,23 @@ pub(super) trait Accumulator: Send {
     fn add_up(&self, total: &mut Group, slices: &[GroupRef]) {
         slices.iter().for_each(|&slice| self.merge(total, slice));
     }
+
+    /// The same in a loop over one plain value. Returns false, and does nothing, if it has no such loop.
+    fn add_up_values(&self, _total: &mut Group, _slices: Span) -> bool {
+        false
+    }
+
+    fn shortcut(&self) -> Shortcut {
+        Shortcut::None
+    }
+
+    /// For [`Shortcut::ExactBlocks`]: that of one slice.
+    fn reach(&self, _slice: GroupRef) -> Reach {
+        Reach::EMPTY
+    }
+
+    /// For [`Shortcut::Sliding`]: adds all values of a slice with a sign of 1, or takes them away with -1.
+    fn slide(&self, _total: &mut Group, _slice: GroupRef, _sign: i64) {}
 
     /// Forgets all values.
     fn clear(&self, group: &mut Group);

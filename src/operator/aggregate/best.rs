@@ -4,6 +4,7 @@ use super::accumulator::{
     Accumulator, Column, update_rows, update_rows_with_results, with_results,
 };
 use super::call_spec::Function;
+use super::shortcuts::{Reach, Shortcut};
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
 use crate::state::group::{Group, GroupRef, Kept, Single};
@@ -86,6 +87,22 @@ impl Accumulator for Best {
 
     fn merge(&self, group: &mut Group, other: GroupRef) {
         self.kept.read(other, |kept| kept.map(|kept| self.offer(group, kept)));
+    }
+
+    fn shortcut(&self) -> Shortcut {
+        match (self.function, self.order) {
+            (Function::Min | Function::Max, Order::Float32 | Order::Float64) => {
+                Shortcut::ExactBlocks
+            }
+            _ => Shortcut::Blocks,
+        }
+    }
+
+    /// Nothing beats a NaN, so in a block it could hide a better value.
+    fn reach(&self, slice: GroupRef) -> Reach {
+        let is_nan = |kept: Kept| self.order.canonical_nan(kept.value).is_some();
+        let has_nan = self.kept.read(slice, |kept| kept.is_some_and(is_nan));
+        if has_nan { Reach { room: 0.0, ..Reach::EMPTY } } else { Reach::EMPTY }
     }
 
     fn clear(&self, group: &mut Group) {

@@ -1,6 +1,10 @@
 //! All calls of one operator. They take a row at a time for any group, or a column at a time for groups that
 //! are keys.
 
+use std::cell::LazyCell;
+
+use smallvec::SmallVec;
+
 use super::accumulator::{Accumulator, Column};
 use super::comparisons::Comparisons;
 use super::ordered::JoinedLimit;
@@ -8,7 +12,7 @@ use super::unique::UniqueCheck;
 use crate::error::Result;
 use crate::operator::keyed::Check;
 use crate::operator::output::{Output, Source};
-use crate::state::group::{DistinctValues, Group, GroupRef, Operand, Update};
+use crate::state::group::{DistinctValues, Group, GroupRef, Operand, Span, Update};
 use crate::state::{
     Batch, Columns, InputRow, KeyIndex, Pick, Projection, Row, RowLayout, Scalar, Table, Value,
 };
@@ -206,18 +210,29 @@ impl Calls {
     }
 
     /// As [`Accumulator::add_up`].
-    pub fn add_up(&self, total: &mut Group, slices: &[GroupRef]) {
-        total[self.rows] = slices.iter().fold(0, |rows, it| it[self.rows].wrapping_add(rows));
-        self.calls.iter().for_each(|call| call.accumulator.add_up(total, slices));
+    #[inline(always)]
+    pub fn add_up(&self, total: &mut Group, slices: Span) {
+        let groups = LazyCell::new(|| SmallVec::<[_; 16]>::from_iter(slices.groups()));
+        total[self.rows] = slices.fold(self.rows, 0, u64::wrapping_add);
+        for Call { accumulator, .. } in &self.calls {
+            if !accumulator.add_up_values(total, slices) {
+                accumulator.add_up(total, &groups);
+            }
+        }
     }
 
     /// Adds one copy to the source of each call.
     #[inline(always)]
     pub fn results(&self, group: GroupRef, out: &mut Output) -> Result<()> {
-        self.row_count
-            .into_iter()
-            .for_each(|source| _ = out.copy_scalar(source, Some(group[self.rows])));
+        self.copy_row_count(group, out);
         self.calls.iter().try_for_each(|call| call.accumulator.result(group, out))
+    }
+
+    #[inline(always)]
+    pub(super) fn copy_row_count(&self, group: GroupRef, out: &mut Output) {
+        if let Some(source) = self.row_count {
+            out.copy_scalar(source, Some(group[self.rows]));
+        }
     }
 
     /// As [`Self::results`] for groups that are keys, if no result varies in length.

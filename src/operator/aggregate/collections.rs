@@ -4,6 +4,7 @@
 use super::accumulator::Accumulator;
 use super::call_spec::{CallSpec, Function};
 use super::json::{JsonType, in_utf16_order, text};
+use super::shortcuts::Shortcut;
 use super::unique::{null_key, repeated};
 use crate::error::{Error, Result};
 use crate::operator::output::{Output, Source};
@@ -77,7 +78,17 @@ impl Accumulator for Collect {
     }
 
     fn merge(&self, group: &mut Group, other: GroupRef) {
-        self.bag.iter(other).for_each(|(value, copies)| _ = self.add(group, value, copies));
+        self.slide(group, other, 1);
+    }
+
+    fn shortcut(&self) -> Shortcut {
+        Shortcut::Sliding
+    }
+
+    fn slide(&self, total: &mut Group, slice: GroupRef, sign: i64) {
+        for (value, copies) in self.bag.iter(slice) {
+            self.add(total, value, copies.wrapping_mul(sign));
+        }
     }
 
     fn clear(&self, group: &mut Group) {

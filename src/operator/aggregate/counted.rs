@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::mem::take;
 
 use super::accumulator::{Accumulator, Column, update_rows_with_results};
+use super::shortcuts::Shortcut;
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
 use crate::state::group::{Bag, Group, GroupRef};
@@ -261,6 +262,19 @@ impl Accumulator for Counted {
         }
         if !self.extremes.is_empty() {
             ends.into_iter().flatten().for_each(|value| _ = self.bag.add(total, value, 1));
+        }
+    }
+
+    /// A sum that may be rounded does not return to what it was when a value goes.
+    fn shortcut(&self) -> Shortcut {
+        let are_exact = self.distinct.iter().all(|call| call.shortcut() == Shortcut::Blocks);
+        if are_exact { Shortcut::Sliding } else { Shortcut::None }
+    }
+
+    fn slide(&self, total: &mut Group, slice: GroupRef, sign: i64) {
+        for (value, copies) in self.bag.iter(slice) {
+            let (old, new) = self.bag.counting().add(total, value, copies.wrapping_mul(sign));
+            self.pass_on(total, value, i8::from(new > 0) - i8::from(old > 0));
         }
     }
 

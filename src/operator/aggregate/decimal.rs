@@ -4,11 +4,14 @@ use arrow_buffer::i256;
 use arrow_schema::DataType;
 use bytemuck::{Pod, Zeroable};
 
+use super::shortcuts::{Reach, Shortcut};
 use super::sums::{SumFunction, Total};
 use crate::state::Row;
 
 const MAX_DIGITS: u8 = 38;
 const LIMIT: u128 = 10u128.pow(MAX_DIGITS as u32);
+/// No count of values with up to this many digits has a sum that overflows.
+const SHORT_DIGITS: u8 = 18;
 /// An average has at least this many digits after the point.
 const MIN_AVG_SCALE: i8 = 6;
 
@@ -17,14 +20,15 @@ pub(super) struct Decimal {
     total: Total,
     /// How many more digits the result has after the point than the values.
     extra_scale: u32,
+    may_overflow: bool,
 }
 
 impl Decimal {
-    /// The function for values of this scale, and its result type.
-    pub fn new(total: Total, scale: i8) -> (Self, DataType) {
+    /// The function for values of this precision and scale, and its result type.
+    pub fn new(total: Total, precision: u8, scale: i8) -> (Self, DataType) {
         let result_scale = if total == Total::Avg { scale.max(MIN_AVG_SCALE) } else { scale };
-        let extra_scale = (result_scale - scale) as u32;
-        (Self { total, extra_scale }, DataType::Decimal128(MAX_DIGITS, result_scale))
+        let (extra_scale, may_overflow) = ((result_scale - scale) as u32, precision > SHORT_DIGITS);
+        (Self { total, extra_scale, may_overflow }, DataType::Decimal128(MAX_DIGITS, result_scale))
     }
 }
 
@@ -81,6 +85,15 @@ impl SumFunction for Decimal {
             Total::Avg => average(state.sum(), state.values, self.extra_scale),
             Total::Sum | Total::Sum0 => Some(state.sum()),
         }
+    }
+
+    fn shortcut(self) -> Shortcut {
+        if self.may_overflow { Shortcut::ExactBlocks } else { Shortcut::Blocks }
+    }
+
+    /// Half of the limit leaves room for the rounding of the magnitudes.
+    fn reach(self, state: DecimalSum) -> Reach {
+        Reach { magnitude: state.sum().unsigned_abs() as f64, room: (LIMIT / 2) as f64 }
     }
 }
 

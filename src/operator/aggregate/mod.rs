@@ -16,15 +16,17 @@ mod ordered;
 mod over;
 mod partial;
 mod planner;
+mod shortcuts;
 mod sums;
 mod unique;
 mod version_1;
 mod welford;
 
-pub(super) use call_spec::{CallSpec, Function};
+pub(super) use call_spec::CallSpec;
 pub(super) use calls::Calls;
 pub(super) use group::AggregateSpec;
 pub(super) use local::{Local, LocalWindows};
 pub(super) use over::OverAggregateSpec;
 pub(super) use partial::Phase;
 pub(super) use planner::Planner;
+pub(super) use shortcuts::{Parts, Shortcuts};

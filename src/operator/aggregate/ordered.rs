@@ -5,6 +5,7 @@
 //! results that it never emitted, and ignores the retraction of an expired value.
 
 use super::accumulator::Accumulator;
+use super::shortcuts::Shortcut;
 use crate::error::{Error, Result};
 use crate::operator::output::{Output, Source};
 use crate::state::group::{Group, GroupRef, Operand, Sequence};
@@ -31,6 +32,10 @@ pub(super) struct Ordered {
 }
 
 impl Ordered {
+    fn needs_only_ends(&self) -> bool {
+        self.calls.iter().all(|call| matches!(call.0, Choice::First | Choice::Last))
+    }
+
     /// Counts a value that has come or gone, and returns whether that shows in a result.
     #[inline(always)]
     fn count(
@@ -73,9 +78,17 @@ impl Accumulator for Ordered {
     }
 
     fn add_up(&self, total: &mut Group, slices: &[GroupRef]) {
-        match self.calls.iter().all(|call| matches!(call.0, Choice::First | Choice::Last)) {
+        match self.needs_only_ends() {
             true => self.values.merge_ends(total, slices),
             false => slices.iter().for_each(|&slice| self.merge(total, slice)),
+        }
+    }
+
+    fn shortcut(&self) -> Shortcut {
+        if self.needs_only_ends() && self.values.keeps_ends() {
+            Shortcut::Blocks
+        } else {
+            Shortcut::None
         }
     }
 

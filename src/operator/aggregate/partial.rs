@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use super::accumulator::Accumulator;
 use super::call_spec::{CallSpec, Function};
+use super::shortcuts::{Reach, Shortcut};
 use super::sums;
 use crate::column::{logical_name, same_logical_type, value_type};
 use crate::error::{Error, Result};
 use crate::operator::description::{Changelog, InputDescription};
 use crate::operator::keyed::Plan;
 use crate::operator::output::{Output, Source};
-use crate::state::group::{Group, GroupRef, Operand, Partial};
+use crate::state::group::{Group, GroupRef, Operand, Partial, Span};
 use crate::state::{Columns, ListState, OwnedRow, Row, SkippedNulls};
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -134,7 +135,7 @@ impl Part {
     pub fn read(&self, plan: &mut Plan, call: &CallSpec, operand: &Operand) -> Result<Partial> {
         let columns = find(plan, &self.fields(call, operand))?;
         Ok(match self.form {
-            Form::Sum => Partial::Words(columns),
+            Form::Sum => Partial::State(columns),
             Form::Extreme => Partial::Value(columns),
             Form::Counted | Form::Listed => Partial::List(columns),
         })
@@ -160,7 +161,7 @@ pub(super) fn merging(
     let parts = Operand { values, filter: None, skipped, order: operand.order, partial: None };
     match partial {
         Partial::Value(_) => (accumulator, parts),
-        Partial::Words(_) => (Box::new(Merging { accumulator, listed: None }), parts),
+        Partial::State(_) => (Box::new(Merging { accumulator, listed: None }), parts),
         Partial::List(_) => (Box::new(Merging { accumulator, listed: Some(operand) }), parts),
     }
 }
@@ -175,7 +176,7 @@ impl Accumulator for Merging {
     #[inline]
     fn accumulate(&self, group: &mut Group, part: Row) -> bool {
         let Some(operand) = &self.listed else {
-            self.accumulator.merge_words(group, part);
+            self.accumulator.merge_state(group, part);
             return true;
         };
         values_in(operand, part).fold(false, |has_changed, (value, copies)| {
@@ -190,6 +191,22 @@ impl Accumulator for Merging {
 
     fn merge(&self, group: &mut Group, other: GroupRef) {
         self.accumulator.merge(group, other);
+    }
+
+    fn add_up_values(&self, total: &mut Group, slices: Span) -> bool {
+        self.accumulator.add_up_values(total, slices)
+    }
+
+    fn shortcut(&self) -> Shortcut {
+        self.accumulator.shortcut()
+    }
+
+    fn reach(&self, slice: GroupRef) -> Reach {
+        self.accumulator.reach(slice)
+    }
+
+    fn slide(&self, total: &mut Group, slice: GroupRef, sign: i64) {
+        self.accumulator.slide(total, slice, sign);
     }
 
     fn clear(&self, group: &mut Group) {

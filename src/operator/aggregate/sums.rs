@@ -8,10 +8,11 @@ use bytemuck::{Pod, Zeroable};
 use super::accumulator::{Accumulator, Column, with_results};
 use super::call_spec::Function;
 use super::decimal::Decimal;
+use super::shortcuts::{Reach, Shortcut};
 use super::welford::Welford;
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
-use crate::state::group::{Group, GroupRef, Update};
+use crate::state::group::{Group, GroupRef, Span, Update};
 use crate::state::{KeyIndex, Row, Scalar, Table, Value, ValueFormats};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +36,13 @@ pub(super) trait SumFunction: Copy + Send + 'static {
     fn merge(self, state: &mut Self::State, other: Self::State);
 
     fn result(self, state: Self::State) -> Option<Self::Result>;
+
+    /// Only a sum that is the same in any order has [`Shortcut::Blocks`].
+    fn shortcut(self) -> Shortcut;
+
+    fn reach(self, _state: Self::State) -> Reach {
+        Reach::EMPTY
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +65,10 @@ impl SumFunction for Count {
     #[inline(always)]
     fn result(self, values: i64) -> Option<u64> {
         Some(values as u64)
+    }
+
+    fn shortcut(self) -> Shortcut {
+        Shortcut::Blocks
     }
 }
 
@@ -96,6 +108,10 @@ impl<const DIVIDES: bool> SumFunction for Integer<DIVIDES> {
         let is_null = self.is_null_for_none & (values == 0);
         select_unpredictable(is_null, None, Some(result as u64 & u64::MAX >> self.unused_bits))
     }
+
+    fn shortcut(self) -> Shortcut {
+        Shortcut::Blocks
+    }
 }
 
 /// Keeps its sum as a double, which holds every float.
@@ -115,8 +131,13 @@ struct FloatSum {
 
 impl Float {
     #[inline(always)]
+    fn adds_singles(self) -> bool {
+        self.single && self.total != Total::Avg
+    }
+
+    #[inline(always)]
     fn add(self, a: f64, b: f64) -> f64 {
-        if self.single && self.total != Total::Avg { (a as f32 + b as f32).into() } else { a + b }
+        if self.adds_singles() { (a as f32 + b as f32).into() } else { a + b }
     }
 }
 
@@ -159,6 +180,25 @@ impl SumFunction for Float {
         };
         Some(if self.single { (result as f32).to_bits().into() } else { result.to_bits() })
     }
+
+    fn shortcut(self) -> Shortcut {
+        Shortcut::ExactBlocks
+    }
+
+    /// Multiples of a power of two add up exactly, until their sum has more bits than the type holds.
+    fn reach(self, FloatSum { sum, .. }: FloatSum) -> Reach {
+        let (magnitude, bits) = (sum.abs(), sum.abs().to_bits());
+        let lowest_bit = match bits.trailing_zeros() {
+            u64::BITS => return Reach::EMPTY,
+            zeros if zeros >= f64::MANTISSA_DIGITS - 1 => magnitude,
+            _ => magnitude - f64::from_bits(bits & (bits - 1)),
+        };
+        let room = match self.adds_singles() {
+            true => (lowest_bit * f64::from(1 << f32::MANTISSA_DIGITS)).min(f32::MAX.into()),
+            false => lowest_bit * (1u64 << f64::MANTISSA_DIGITS) as f64,
+        };
+        Reach { magnitude, room }
+    }
 }
 
 /// Declares the state of a call under a name, for values of a column, and makes its accumulator.
@@ -195,7 +235,7 @@ pub(super) fn of_call(function: Function, operand: &DataType) -> Option<(Declare
         Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) | Decimal256(p, s)
             if p <= 38 && (0..=38).contains(&s) =>
         {
-            let (decimal, result) = Decimal::new(total, s);
+            let (decimal, result) = Decimal::new(total, p, s);
             return Some((declare(decimal), result));
         }
         _ => return None,
@@ -269,8 +309,25 @@ impl<F: SumFunction> Accumulator for Sum<F> {
         self.function.merge(&mut group[self.state], other[self.state]);
     }
 
-    fn merge_words(&self, group: &mut Group, words: Row) {
-        self.function.merge(&mut group[self.state], words.plain());
+    fn add_up_values(&self, total: &mut Group, slices: Span) -> bool {
+        let function = self.function;
+        total[self.state] = slices.fold(self.state, F::State::zeroed(), |mut sum, slice| {
+            function.merge(&mut sum, slice);
+            sum
+        });
+        true
+    }
+
+    fn shortcut(&self) -> Shortcut {
+        self.function.shortcut()
+    }
+
+    fn reach(&self, slice: GroupRef) -> Reach {
+        self.function.reach(slice[self.state])
+    }
+
+    fn merge_state(&self, group: &mut Group, state: Row) {
+        self.function.merge(&mut group[self.state], state.plain());
     }
 
     fn clear(&self, group: &mut Group) {

@@ -3,6 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::shortcuts::Shortcut;
 use super::sums::SumFunction;
 use crate::state::Row;
 
@@ -55,5 +56,9 @@ impl SumFunction for Welford {
     fn result(self, Moments { values, squares, .. }: Moments) -> Option<u64> {
         // Rounding can leave it below 0 after a retraction.
         (values > 0).then(|| if squares < 0.0 { 0.0 } else { squares }.to_bits())
+    }
+
+    fn shortcut(self) -> Shortcut {
+        Shortcut::None
     }
 }

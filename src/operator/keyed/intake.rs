@@ -143,7 +143,7 @@ impl Keyed {
             context.budget.take_refused();
             let checked = self.check_batches(record, row_by_row, context);
             match context.budget.take_refused().filter(|_| checked.is_err()) {
-                Some(_) if self.table.shrink_slices() => {}
+                Some(_) if self.table.free_spare_memory() => {}
                 Some(wanted) if self.table.can_spill() => {
                     self.intake.answer_bytes = wanted + wanted / 2
                 }

@@ -6,12 +6,12 @@
 
 mod assign;
 mod assign_sessions;
-mod blocks;
 mod bounds;
 mod deduplicate;
 mod sessions;
 mod shape;
 mod shared_slices;
+mod totals;
 mod tumbling;
 
 use arrow_array::RecordBatch;
@@ -43,7 +43,6 @@ pub(super) struct WindowAggregateSpec {
     #[serde(default)]
     key_columns: Vec<String>,
     time_column: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     window_end_column: Option<String>,
     window: WindowSpec,
     time_zone: Option<String>,
@@ -222,10 +221,30 @@ impl Windows {
     /// Emits the row of a window, unless it has none, and returns whether it did.
     #[inline(always)]
     fn emit(&self, key: Row, group: GroupRef, bounds: [i64; 2], out: &mut Output) -> Result<bool> {
+        self.emit_with(
+            key,
+            group,
+            bounds,
+            out,
+            #[inline(always)]
+            |out| self.calls.results(group, out),
+        )
+    }
+
+    /// The same where `results` copies the results of the calls.
+    #[inline(always)]
+    fn emit_with(
+        &self,
+        key: Row,
+        group: GroupRef,
+        bounds: [i64; 2],
+        out: &mut Output,
+        results: impl FnOnce(&mut Output) -> Result<()>,
+    ) -> Result<bool> {
         if group[self.calls.rows] == 0 {
             return Ok(false);
         }
-        self.calls.results(group, out)?;
+        results(out)?;
         self.bounds.copy(out, bounds);
         let key = out.copy(self.key, key);
         out.push(RowKind::Insert, [key]);

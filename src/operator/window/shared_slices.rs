@@ -5,21 +5,19 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::DataType;
-use smallvec::SmallVec;
 
-use super::blocks::{Blocks, KeySlices};
 use super::shape::{Slicing, WindowShape};
+use super::totals::{Totals, Work};
 use super::{ROWS, WindowAggregateSpec, Windows, fire_by, fire_next, is_over};
-use crate::column::value_type;
 use crate::error::Result;
-use crate::operator::aggregate::{CallSpec, Function};
 use crate::operator::context::Context;
 use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
 use crate::operator::output::{Flow, Output, Stop};
 use crate::state::group::{GroupFormat, Slices};
-use crate::state::{Batch, InputRow, Key, List, ListFormat, Position, Row, Timers, sort_word};
+use crate::state::{
+    Batch, Budget, InputRow, Key, List, ListFormat, Position, Row, Timers, sort_word,
+};
 
 /// A step ends once it has added up so many slices.
 const STEP_SLICES: usize = 1 << 18;
@@ -28,22 +26,9 @@ struct SharedSlices {
     windows: Windows,
     slicing: Slicing,
     slices: Slices,
-    blocks: Option<Blocks>,
+    totals: Option<Totals>,
     /// The slices that the present step has added up.
     added: usize,
-}
-
-/// Whether a call gives the same result however its slices are put together. A sum of floats does not,
-/// and nor does one of decimals that may overflow.
-fn is_associative(call: &CallSpec, plan: &Plan) -> bool {
-    use Function::{Avg, Count, Max, Min, Sum, Sum0};
-    let field =
-        call.column.as_ref().and_then(|name| plan.setup.inputs[0].field_with_name(name).ok());
-    let is_exact = field.is_some_and(|field| match value_type(field.data_type()) {
-        DataType::Decimal128(precision, _) | DataType::Decimal256(precision, _) => *precision <= 18,
-        other => !other.is_floating(),
-    });
-    call.function == Count || is_exact && matches!(call.function, Sum | Sum0 | Avg | Min | Max)
 }
 
 pub(super) fn build(spec: &WindowAggregateSpec, mut plan: Plan, slicing: Slicing) -> Result<Built> {
@@ -56,20 +41,31 @@ pub(super) fn build(spec: &WindowAggregateSpec, mut plan: Plan, slicing: Slicing
     plan.state.timers = Timers::OfStoredRows;
     let (windows, description) = spec.plan(&mut plan, &mut groups, rows)?;
     let slices = groups.slices(&plan.state);
-    let has_blocks = !slicing.cumulates
-        && !slices.has_lists()
-        && spec.aggregates.iter().all(|call| is_associative(call, &plan));
-    let blocks = Blocks::new(slicing.slice, slicing.size).filter(|_| has_blocks);
-    plan.build(SharedSlices { windows, slicing, slices, blocks, added: 0 }, description)
+    let totals = Totals::new(slicing, &plan.state, &groups, &windows.calls);
+    plan.build(SharedSlices { windows, slicing, slices, totals, added: 0 }, description)
 }
 
 impl SharedSlices {
+    /// The totals, if a key has enough slices for them.
+    #[inline(always)]
+    fn totals<'a>(
+        &'a mut self,
+        key: &Key,
+        budget: &'a mut Budget,
+    ) -> Option<(&'a mut Totals, Work<'a>)> {
+        let Self { windows, slices, totals, added, .. } = self;
+        let totals = totals.as_mut().filter(|totals| totals.are_for(key))?;
+        Some((totals, Work { windows, slices, budget, added }))
+    }
+
     #[inline(always)]
     fn add(&mut self, row: InputRow, key: &mut Key, context: &mut Context) {
         let (mut slice, mut window, progress) = (row.time(), None, context.progress);
         if is_over(slice, progress) {
             window = Some(self.slicing.slice_of(progress.wrapping_add(1)));
-            self.blocks.iter_mut().for_each(|blocks| blocks.forget(key.read().columns(), slice));
+            if let Some((totals, work)) = self.totals(key, &mut context.budget) {
+                totals.leave_out(key, slice, work);
+            }
             // The slices of the cumulating windows that have fired are all in the first.
             let first = key.list(self.slices.list()).first().filter(|_| self.slicing.cumulates);
             slice = first
@@ -96,24 +92,36 @@ impl SharedSlices {
     }
 
     /// Fires the window of a key that ends at `end`, and returns the end of its next one.
-    fn fire(&mut self, key: &mut Key, end: i64, out: &mut Output) -> Result<Option<i64>> {
+    fn fire(
+        &mut self,
+        key: &mut Key,
+        end: i64,
+        out: &mut Output,
+        budget: &mut Budget,
+    ) -> Result<Option<i64>> {
         let (slicing, list) = (self.slicing, self.slices.list());
         let Some(first) = key.list(list).first().map(|first| first.time()) else { return Ok(None) };
         let has_rows = first <= end
             && if slicing.cumulates {
                 self.cumulate(key, end, out)
             } else {
-                self.hop(key, end, out)
+                self.hop(key, end, out, budget)
             }?;
         // One slice at most goes with each window, since the others of a cumulating one are merged.
         let first_end = slicing.last_window(first);
         if first_end <= end {
+            if let Some((totals, work)) = self.totals(key, budget) {
+                totals.drop_slice(key, first, work);
+            }
             self.slices.remove(key, Position::FIRST);
         }
 
         let slices = key.list(list);
         let (Some(oldest), Some(following)) = (slices.first(), end.checked_add(slicing.slice))
         else {
+            if self.totals.is_some() {
+                key.drop_totals();
+            }
             return Ok(None);
         };
         if has_rows || first_end <= end {
@@ -125,32 +133,30 @@ impl SharedSlices {
         Ok(Some(following.max(first_end.min(entering))))
     }
 
-    /// Emits the sum of the slices up to `end`. As in Flink, they are added from the newest to the oldest.
+    /// Emits the sum of the slices up to `end`.
     #[inline]
-    fn hop(&mut self, key: &Key, end: i64, out: &mut Output) -> Result<bool> {
-        let (key, slices, reader) =
-            (key.read(), key.list(self.slices.list()), self.slices.reader());
-        let (bounds, after) =
-            ([self.slicing.window_start(end), end], slices.end_of(sort_word(end)));
-        let newest = slices.previous(after);
-        if let Some(only) = slices.first().filter(|_| newest == Some(Position::FIRST)) {
-            return self.windows.emit(key.columns(), reader.group(key, only), bounds, out);
+    fn hop(
+        &mut self,
+        key: &mut Key,
+        end: i64,
+        out: &mut Output,
+        budget: &mut Budget,
+    ) -> Result<bool> {
+        let bounds = [self.slicing.window_start(end), end];
+        let mut slices = self.slices.up_to(key.read(), end);
+        if let Some(only) = slices.only() {
+            return self.windows.emit(key.read().columns(), only, bounds, out);
         }
-        let (calls, has_lists) = (&self.windows.calls, self.slices.has_lists());
-        let mut total = self.slices.new_total();
-        let positions = std::iter::successors(newest, |&at| slices.previous(at));
-        let groups = positions.filter_map(|at| slices.get(at)).map(|it| reader.group(key, it));
-        let groups = groups.inspect(|_| self.added += 1);
-        match self.blocks.as_mut().filter(|_| slices.len() >= Blocks::LEAST_SLICES) {
-            Some(blocks) => {
-                let of = KeySlices { key, slices, reader, calls };
-                blocks.add(&mut total, of, bounds[0].wrapping_add(1), end);
-                self.added += Blocks::LEAST_SLICES;
+        if let Some((totals, work)) = self.totals(key, budget) {
+            if let Some(emitted) = totals.emit(key, bounds, work, out) {
+                return emitted;
             }
-            None if has_lists => calls.add_up(&mut total, &groups.collect::<SmallVec<[_; 16]>>()),
-            None => groups.for_each(|slice| calls.merge(&mut total, slice)),
+            slices = self.slices.up_to(key.read(), end);
         }
-        let emitted = self.windows.emit(key.columns(), total.read(), bounds, out);
+        let mut total = self.slices.new_total();
+        self.windows.calls.add_up(&mut total, slices);
+        self.added += slices.cost();
+        let emitted = self.windows.emit(key.read().columns(), total.read(), bounds, out);
         self.slices.drop_total();
         emitted
     }
@@ -201,12 +207,14 @@ impl Rule for SharedSlices {
 
     fn on_timers(&mut self, firing: Firing) -> Flow {
         self.added = 0;
+        self.totals.iter_mut().for_each(|totals| totals.is_refused = false);
         firing.each_key(|mut key, timer, out, context| {
             if self.added >= STEP_SLICES && out.has_changes() {
                 context.leave_rest_to_pull();
                 return Err(Stop::Paused);
             }
-            let next = self.fire(&mut key, timer.time.saturating_add(1), out)?;
+            let next =
+                self.fire(&mut key, timer.time.saturating_add(1), out, &mut context.budget)?;
             fire_next(&mut key, timer, next);
             Ok(())
         })

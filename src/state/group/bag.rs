@@ -59,6 +59,11 @@ impl Bag {
         self.list
     }
 
+    /// The same bag, in which even a value that is never retracted has all its copies counted.
+    pub fn counting(self) -> Self {
+        Self { is_append_only: false, ..self }
+    }
+
     #[inline(always)]
     fn sort_key(&self, id: u64, value: Row) -> u64 {
         if self.is_shared { id } else { self.order.row_sort_word(value) }

@@ -1,12 +1,12 @@
 //! Tells for a whole batch which values are new to their keys, where nothing is retracted.
 
-use super::{Bag, Group, Operand};
+use super::{Bag, Group, GroupRef, Operand};
 use crate::error::Result;
 use crate::select::rows_where;
 use crate::state::batch::{Batch, Columns};
 use crate::state::format::{SetState, StateFormat};
 use crate::state::order::Order;
-use crate::state::table::Table;
+use crate::state::table::{PieceBuffer, Table};
 
 /// The different values of one column in each key, under one or more filters.
 pub(crate) struct DistinctValues {
@@ -66,24 +66,33 @@ impl DistinctValues {
         }
         match table.is_hashed(self.set) {
             true => table.add_to_sets(self.set, batch, &mut self.rows, bits)?,
-            false => self.add_to_bags(table, batch),
+            false => self.add_to_bags(table, batch)?,
         }
         keep_with_bits(&mut self.rows, &mut self.bits, |_, bits| bits);
         Ok(())
     }
 
-    fn add_to_bags(&mut self, table: &mut Table, batch: &Batch) {
+    fn add_to_bags(&mut self, table: &mut Table, batch: &Batch) -> Result<()> {
+        let mut buffer = PieceBuffer::default();
         for (bit, (_, bag)) in self.filters.iter().enumerate() {
             for (&row, bits) in self.rows.iter().zip(&mut self.bits) {
                 table.prefetch_list_after(batch, row as usize, Some(bag.list));
-                let value = batch.get(&self.values, row as usize);
+                if *bits >> bit & 1 == 0 {
+                    continue;
+                }
+                let (key, value) =
+                    (batch.key_index(row as usize), batch.get(&self.values, row as usize));
                 let value = self.order.canonical_nan(value).unwrap_or(value);
-                let mut group = Group::of_key(table.key_mut(batch.key_index(row as usize)));
-                if *bits >> bit & 1 == 1 && bag.add(&mut group, value, 1).0 != 0 {
+                // A value on disk is not added to memory, where it would get a new write time.
+                let is_on_disk = table.overflows(key.0)
+                    && bag.count(GroupRef::of_key(table.key(key)), value) == 0
+                    && table.has_on_disk(key, bag.list, value, &mut buffer)?;
+                if is_on_disk || bag.add(&mut Group::of_key(table.key_mut(key)), value, 1).0 != 0 {
                     *bits &= !(1 << bit);
                 }
             }
         }
+        Ok(())
     }
 
     /// The rows of the last batch whose values were new under the filter with this bit, in order.

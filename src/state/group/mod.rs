@@ -23,7 +23,7 @@ pub(super) use distinct::keep_with_bits;
 pub(crate) use log::Log;
 pub(crate) use sequence::{Found, Sequence};
 pub(crate) use single::{Kept, Single};
-pub(crate) use slices::{SliceReader, Slices};
+pub(crate) use slices::{Slices, Span};
 
 use super::batch::{Batch, Columns, InputRow, KeyIndex};
 use super::feed::{EntryPer, Feed, HasEntry, Retraction};
@@ -43,6 +43,9 @@ pub(crate) struct GroupRef<'a> {
     id: u64,
 }
 
+/// More than an entry takes beyond its values and its row.
+const ENTRY_BYTES: usize = 64;
+
 const HAS_KEY: &str = "a group with lists or rows has a key";
 
 impl<'a> GroupRef<'a> {
@@ -51,14 +54,16 @@ impl<'a> GroupRef<'a> {
         Self { key: Some(key), values: key.values(), id: 0 }
     }
 
-    /// A group of nothing but plain values.
-    pub fn of_values(values: &'a Values) -> Self {
-        Self { key: None, values, id: 0 }
-    }
-
     #[inline(always)]
     pub fn key(self) -> KeyRef<'a> {
         self.key.expect(HAS_KEY)
+    }
+
+    /// More than the memory that a copy of a slice takes.
+    pub fn copy_bytes(self) -> usize {
+        let entries = (1..self.key().list_count()).flat_map(|list| self.entries(ListState(list)));
+        let entries = entries.map(|it| size_of_val(it.values()) + it.row.bytes() + ENTRY_BYTES);
+        2 * (size_of_val(self.values) + entries.sum::<usize>())
     }
 
     /// The entries of a list that belong to the slice.
@@ -91,11 +96,6 @@ impl<'a> Group<'a> {
     #[inline(always)]
     pub fn of_key(key: Key<'a>) -> Self {
         Self { key: Some(key), values: None, id: 0 }
-    }
-
-    /// A group of nothing but plain values.
-    pub fn of_values(values: &'a mut Values) -> Self {
-        Self { key: None, values: Some(values), id: 0 }
     }
 
     #[inline(always)]
@@ -184,8 +184,8 @@ pub(crate) struct Operand {
 /// The columns in which a local aggregate sums up some values of a group.
 #[derive(Clone)]
 pub(crate) enum Partial {
-    /// The words of a plain value.
-    Words(Columns),
+    /// The state of a count or a sum, as BIGINTs.
+    State(Columns),
     /// One value that stands for all.
     Value(Columns),
     /// A list of values, each with the number of its copies that have come or gone.
@@ -194,7 +194,7 @@ pub(crate) enum Partial {
 
 impl Partial {
     pub fn columns(&self) -> &Columns {
-        let (Self::Words(columns) | Self::Value(columns) | Self::List(columns)) = self;
+        let (Self::State(columns) | Self::Value(columns) | Self::List(columns)) = self;
         columns
     }
 }

@@ -228,6 +228,11 @@ impl Sequence {
         }
     }
 
+    /// Whether the first and the last value of several slices are among those of each.
+    pub fn keeps_ends(&self) -> bool {
+        matches!(self, Self::ByValue(ByValue { is_distinct: false, .. }))
+    }
+
     /// Gives an empty group the first and the last value of several slices, and no others.
     pub fn merge_ends(&self, group: &mut Group, slices: &[GroupRef]) {
         let Self::ByValue(by) = self else {

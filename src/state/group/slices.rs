@@ -1,11 +1,16 @@
 //! The groups that are entries of one key: the slices of its windows, or its sessions.
 
+use bytemuck::Pod;
+
 use super::{Group, GroupFormat, GroupRef, Home, SLICES};
 use crate::state::batch::KeyIndex;
 use crate::state::format::{ListFormat, ListState, StateFormat, Value, Values};
-use crate::state::list::{Entry, Position};
+use crate::state::list::{Entry, List, Position, sort_word};
 use crate::state::row::Row;
 use crate::state::table::{Key, KeyRef, Table};
+
+/// Adding up a slice with lists takes about as long as adding so many that have none.
+const LISTS_COST: usize = 16;
 
 impl GroupFormat {
     /// The handle of the entries that are groups.
@@ -39,6 +44,46 @@ impl SliceReader {
     }
 }
 
+/// The slices of a key up to some time. As in Flink, they are added from the newest to the oldest.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<'a> {
+    key: KeyRef<'a>,
+    slices: List<'a>,
+    reader: SliceReader,
+    end: Position,
+}
+
+impl<'a> Span<'a> {
+    #[inline(always)]
+    pub fn groups(self) -> impl Iterator<Item = GroupRef<'a>> {
+        let Self { key, slices, reader, end } = self;
+        let positions = std::iter::successors(slices.previous(end), move |&at| slices.previous(at));
+        positions.filter_map(move |at| slices.get(at)).map(move |slice| reader.group(key, slice))
+    }
+
+    /// Its slice, if it has just one.
+    #[inline(always)]
+    pub fn only(self) -> Option<GroupRef<'a>> {
+        let first = self
+            .slices
+            .first()
+            .filter(|_| self.slices.previous(self.end) == Some(Position::FIRST))?;
+        Some(self.reader.group(self.key, first))
+    }
+
+    /// Folds one plain value of each slice.
+    #[inline(always)]
+    pub fn fold<T: Pod>(self, value: Value<T>, start: T, fold: impl Fn(T, T) -> T) -> T {
+        self.slices.fold_back(self.end, start, |folded, values| fold(folded, values[value]))
+    }
+
+    /// About how long it takes to add up, in slices of plain values.
+    #[inline(always)]
+    pub fn cost(self) -> usize {
+        self.slices.len() * if self.key.list_count() > 1 { LISTS_COST } else { 1 }
+    }
+}
+
 impl Slices {
     pub fn list(&self) -> ListState {
         SLICES
@@ -49,10 +94,11 @@ impl Slices {
         SliceReader(self.id)
     }
 
-    /// Whether a group has anything but plain values.
+    /// The slices of a key up to `time`, if they are sorted by their times.
     #[inline(always)]
-    pub fn has_lists(&self) -> bool {
-        self.has_lists
+    pub fn up_to<'a>(&self, key: KeyRef<'a>, time: i64) -> Span<'a> {
+        let slices = key.list(SLICES);
+        Span { key, slices, reader: self.reader(), end: slices.end_of(sort_word(time)) }
     }
 
     /// Lets `change` change the slice at `at`.

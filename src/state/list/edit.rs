@@ -57,6 +57,15 @@ impl<'a> ListMut<'a> {
         packing.words_mut(packed, at.offset)
     }
 
+    /// Gives the entry at `at` of a sorted list this write time, unless its own is later.
+    pub(in crate::state) fn renew_at(&mut self, at: Position, time: i64) {
+        if self.read().write_time(at) < time {
+            let now = std::mem::replace(&mut self.now, time);
+            self.update(at);
+            self.now = now;
+        }
+    }
+
     /// As [`Self::update`] for each entry at these times, with its number among them.
     #[inline]
     pub fn update_times(
@@ -249,8 +258,8 @@ impl<'a> ListMut<'a> {
         removed
     }
 
-    /// Adds packed entries at the end, unless they are out of order. Returns whether it did. All but
-    /// the last of them fit in one array.
+    /// Adds packed entries at the end, unless they are out of order. Returns whether it did. They fit
+    /// in one array.
     pub(in crate::state) fn append(&mut self, packed: &[u64]) -> bool {
         let (packing, may_tie) = (self.lists.packing, self.lists.identity.is_none());
         if let Some(chains) = &mut self.lists.chains {
@@ -264,15 +273,11 @@ impl<'a> ListMut<'a> {
         if self.lists.is_sorted && !sort_words.is_sorted_by(|a, b| a < b || may_tie && a == b) {
             return false;
         }
-        let is_full = overflows(packed.len(), || packing.count(packed));
-        let last = if is_full { packing.start(packed, packed.len()) } else { 0 };
-        for packed in [&packed[..last], &packed[last..]].into_iter().filter(|it| !it.is_empty()) {
-            match self.long_with(packed.len(), packing.count(packed)) {
-                Some(number) => self.lists.push_leaf(number, packed),
-                None => {
-                    let end = blob_len(self.list()) / 8;
-                    self.splice(end..end, packed.len()).copy_from_slice(packed);
-                }
+        match self.long_with(packed.len(), packing.count(packed)) {
+            Some(number) => self.lists.push_leaf(number, packed),
+            None => {
+                let end = blob_len(self.list()) / 8;
+                self.splice(end..end, packed.len()).copy_from_slice(packed);
             }
         }
         true

@@ -74,8 +74,17 @@ impl ListStore {
         }
     }
 
-    /// The bytes of a chain but for its last node, counted until they are `enough`.
-    pub fn older_bytes(&self, list: ListRef, enough: usize) -> usize {
-        self.chains.as_ref().map_or(0, |chains| chains.older_bytes(list, enough))
+    /// The bytes of a sorted list, or of a chain but for its last node, counted until they are `enough`.
+    pub fn movable_bytes(&self, list: ListRef, enough: usize) -> usize {
+        if let Some(chains) = &self.chains {
+            return chains.older_bytes(list, enough);
+        }
+        let (mut entries, mut bytes) = (self.get(list).iter(), 0);
+        while bytes < enough
+            && let Some((_, entry)) = entries.next()
+        {
+            bytes += 8 * self.packing.len_with(entry.row.blob.len());
+        }
+        bytes
     }
 }

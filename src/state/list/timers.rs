@@ -140,11 +140,10 @@ impl Run {
 }
 
 /// Timers often come as two streams that each rise, such as those of new keys and of keys that have just
-/// fired. Each stream then finds a run at whose end it can add them. Cleanup timers have the last run, since
-/// they would take the end of any other.
+/// fired. Each stream then finds a run at whose end it can add them.
 #[derive(Default)]
 pub(in crate::state) struct TimerList {
-    runs: [Run; 3],
+    runs: [Run; 2],
     leaves: Leaves,
 }
 
@@ -154,10 +153,7 @@ impl TimerList {
 
     #[inline]
     pub fn insert(&mut self, due: Due, hash: u32) {
-        let (words, [first, second, cleanup]) = (pack(due, hash), &mut self.runs);
-        if due.timer.is_cleanup() {
-            return cleanup.insert(&mut self.leaves, words);
-        }
+        let (words, [first, second]) = (pack(due, hash), &mut self.runs);
         let [early, late] = if second.last_in_tree <= first.last_in_tree {
             [second, first]
         } else {
@@ -167,8 +163,7 @@ impl TimerList {
     }
 
     pub fn remove(&mut self, due: Due, hash: u32) {
-        let runs = &mut self.runs[if due.timer.is_cleanup() { 2..3 } else { 0..2 }];
-        runs.iter_mut().any(|run| run.remove(&mut self.leaves, pack(due, hash)));
+        self.runs.iter_mut().any(|run| run.remove(&mut self.leaves, pack(due, hash)));
     }
 
     /// Removes a timer and all before it.
@@ -185,7 +180,7 @@ impl TimerList {
         });
         // The runs take long turns, so they are merged a stretch at a time.
         let stretches = std::iter::from_fn(move || {
-            let mut heads = [0, 1, 2].map(|run| (runs[run].0.first(), run));
+            let mut heads = [0, 1].map(|run| (runs[run].0.first(), run));
             heads.sort_unstable_by_key(|&(head, _)| (head.is_none(), head));
             let ((piece, rest), next) = (&mut runs[heads[0].1], heads[1].0);
             let is_before = |words: &&[u64; 3]| next.is_none_or(|next| *words <= next);

@@ -7,7 +7,7 @@ use super::ListRef;
 use super::chain::Chains;
 use super::entry::{Entry, Packing, sort_word};
 use super::tree::{Leaves, Position, Tree};
-use crate::state::format::Value;
+use crate::state::format::{Value, Values};
 
 /// Where the entries of a list lie, unless they are one array. A node of a chain is like a leaf.
 #[derive(Clone, Copy)]
@@ -193,6 +193,28 @@ impl<'a> List<'a> {
     #[inline(always)]
     pub fn iter(self) -> Entries<'a> {
         self.iter_from(Position::FIRST)
+    }
+
+    /// Folds the values of the entries before `at`, from the last to the first, in a list that has no rows.
+    #[inline(always)]
+    pub(in crate::state) fn fold_back<T>(
+        self,
+        mut at: Position,
+        mut folded: T,
+        mut fold: impl FnMut(T, &Values) -> T,
+    ) -> T {
+        let (mut words, width) = (&self.words(at)[..at.offset], self.packing.len_with(0));
+        loop {
+            while let Some((rest, last)) =
+                words.len().checked_sub(width).map(|at| words.split_at(at))
+            {
+                (words, folded) = (rest, fold(folded, last));
+            }
+            let Some(leaf) = self.tree().and_then(|(tree, _)| tree.previous_leaf(at)) else {
+                return folded;
+            };
+            (at, words) = (leaf, self.words(leaf));
+        }
     }
 
     /// The entries at these times, in a list in the order of time.

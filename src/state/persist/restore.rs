@@ -166,7 +166,7 @@ impl Restore {
                     self.load_records(&contents, &mut loader, has_old_slices)
                 }
             };
-            loaded.map_err(|error| {
+            loaded.and_then(|()| loader.finish()).map_err(|error| {
                 if loader.undo() { LoadError::Refused(error) } else { LoadError::Broken(error) }
             })?;
             table.restore_time(time, &ttls, first.group..=last.group);

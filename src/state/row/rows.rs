@@ -75,11 +75,6 @@ impl OwnedRow {
 }
 
 impl Row<'_> {
-    /// Bytes that are equal for equal rows of one layout.
-    pub fn to_bytes(self) -> Vec<u8> {
-        [bytemuck::cast_slice(self.words), self.blob].concat()
-    }
-
     /// The row of an entry in a list that has no rows.
     pub const NONE: Self = Self { words: &[], blob: &[] };
 

@@ -5,12 +5,9 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::Schema;
 
 use super::Table;
-use super::loader::Loader;
 use super::namespace::Namespace;
-use super::spill::each_later_record;
 use crate::column::TextCheck;
 use crate::error::Result;
-use crate::state::budget::Budget;
 use crate::state::disk::{Disk, StoredKey};
 use crate::state::row::{Pick, Picked, Row, Rows};
 use crate::state::slab::{KEY, Slot};
@@ -103,20 +100,14 @@ impl Table {
         rows
     }
 
-    /// Passes a key through this empty table, a record at a time.
+    /// Counts a key on disk by way of this empty table.
     fn count_stored(&mut self, disk: &Disk, stored: &StoredKey) -> Result<RowCounts> {
-        let (format, mut unbounded) = (self.format.clone(), Budget::new(None));
         let mut rows = [0; 2];
-        let mut count = |record: &[u8]| {
-            Loader::from_disk(self, &mut unbounded, &format).records(stored.id.group(), record)?;
-            rows =
-                sum(rows, sum(self.single_rows(&self.current, 0), self.entries(&self.current, 0)));
-            self.clear(0);
-            Ok(())
-        };
-        count(stored.first_record)?;
-        each_later_record(disk, stored, count)?;
-        self.drop_slot(0);
+        self.pass_through(disk, stored, |table, _| {
+            let of = &table.current;
+            rows = sum(rows, sum(table.single_rows(of, 0), table.entries(of, 0)));
+            Ok(true)
+        })?;
         Ok(rows)
     }
 }

@@ -94,8 +94,14 @@ impl Expiry {
         self.lifetimes[1..].iter().any(|list| list.has_write_times)
     }
 
+    /// A write time on disk, which may be from before the clock was known.
+    #[inline]
+    pub fn started(&self, time: i64) -> i64 {
+        if time == NOT_STARTED { self.clock_start.unwrap_or(time) } else { time }
+    }
+
     /// The latest write time at which a key of `group` has expired.
-    pub fn key_cutoff(&self, group: u16) -> i64 {
+    fn key_cutoff(&self, group: u16) -> i64 {
         self.lifetimes[0].cutoff(self.now, || group)
     }
 
@@ -213,9 +219,15 @@ impl Table {
         }
     }
 
+    /// Whether a key of `group` has expired as a whole.
+    #[inline]
+    pub(super) fn has_expired(&self, slot: Slot, group: u16) -> bool {
+        self.write_time(slot) <= self.expiry.key_cutoff(group) && !self.is_kept_by_timer(slot)
+    }
+
     /// Whether a key stays although it is past its TTL.
     #[inline]
-    pub(super) fn is_kept_by_timer(&self, slot: Slot) -> bool {
+    fn is_kept_by_timer(&self, slot: Slot) -> bool {
         self.format.state.timer_keeps_key && self.current.timer(slot).is_some()
     }
 
@@ -256,9 +268,9 @@ impl Table {
     }
 
     /// Takes from the keys in `slots` what has expired.
-    pub(super) fn drop_expired(&mut self, slots: &[Slot]) {
+    pub(super) fn drop_expired(&mut self, slots: &[Slot]) -> Result<()> {
         if !self.expiry.is_on {
-            return;
+            return Ok(());
         }
         let entries_expire = self.expiry.entries_expire();
         for block in slots.chunks(BLOCK_KEYS) {
@@ -268,8 +280,17 @@ impl Table {
                     .clone()
                     .for_each(|slot| self.prefetch_lists(slot, 0..self.current.lists.len()));
             }
-            self.expire_each(found);
+            self.expire_each(found)?;
         }
+        Ok(())
+    }
+
+    /// Removes the entries of a list that were written at or before `time`, and counts them. A set keeps those
+    /// that it has on disk for now.
+    #[inline(always)]
+    pub(super) fn remove_written_by(&mut self, slot: Slot, list: usize, time: i64) -> Result<u64> {
+        let in_memory = self.list_mut(slot, list).remove_written_by(time);
+        Ok(in_memory + if self.overflows(slot) { self.expire_pieces(slot, list, time)? } else { 0 })
     }
 
     /// A quick look, in a loop that does not branch on what it loads.
@@ -282,7 +303,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn expire_each(&mut self, slots: impl Iterator<Item = Slot> + Clone) {
+    fn expire_each(&mut self, slots: impl Iterator<Item = Slot> + Clone) -> Result<()> {
         let now = self.expiry.now;
         if self.expiry.keys_have_write_times() && self.may_have_expired_keys(slots.clone()) {
             for slot in slots.clone() {
@@ -295,6 +316,7 @@ impl Table {
                     self.clear(slot);
                     self.counters.expired_keys += 1;
                     self.mark_changed(&[slot]);
+                    self.drop_overflow(slot, None)?;
                 }
             }
         }
@@ -305,7 +327,7 @@ impl Table {
             for slot in slots.clone() {
                 let cutoff = self.expiry.lifetimes[which + 1]
                     .cutoff(now, || self.current.keys.group_of(slot));
-                if let removed @ 1.. = self.list_mut(slot, which).remove_written_by(cutoff) {
+                if let removed @ 1.. = self.remove_written_by(slot, which, cutoff)? {
                     self.counters.expired_rows += removed;
                     // Where keys do not expire as a whole, their words only describe their lists.
                     let has_entries = (0..self.current.lists.len())
@@ -318,6 +340,7 @@ impl Table {
                 }
             }
         }
+        Ok(())
     }
 
     /// Visits as many keys as the calls so far have paid for, and removes those that have expired.
@@ -340,7 +363,7 @@ impl Table {
             };
             let block = end.saturating_sub(BLOCK_KEYS as Slot)..end;
             self.expiry.next_slot = block.start;
-            self.expire_each(block.clone());
+            self.expire_each(block.clone())?;
             leaving.clear();
             leaving.extend(block.filter(|&slot| {
                 self.current.keys.slab.word(slot, self.current.at.words) == 0

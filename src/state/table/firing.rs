@@ -79,12 +79,13 @@ impl Table {
         until: i64,
         budget: &mut Budget,
     ) -> Result<()> {
+        self.list_cleanups(until);
         loop {
             self.find_block(block, first, until, budget)?;
             if !self.expires() {
                 return Ok(());
             }
-            self.drop_expired(&block.slots);
+            self.drop_expired(&block.slots)?;
             let mut expired = block.slots.clone();
             expired.retain(|&slot| self.current.is_empty(slot));
             if expired.is_empty() {
@@ -205,7 +206,7 @@ impl Table {
                     self.timers.remove(old, hash);
                 }
                 if let Some(timer) = new {
-                    self.timers.insert(Due { timer, ..old }, hash);
+                    self.add_timer(slot, Due { timer, ..old }, hash);
                 }
             }
         }
@@ -238,12 +239,13 @@ impl Table {
         self.also_open = Some(slot);
     }
 
-    /// The number of keys whose timers are listed.
+    /// The number of keys that have a timer, but for those of slices that fire by a scan.
     pub fn timer_count(&self) -> u64 {
-        self.timers.len() as u64 + self.disk.as_ref().map_or(0, |disk| disk.timer_count())
+        (self.timers.len() + self.cleanups.count) as u64
+            + self.disk.as_ref().map_or(0, |disk| disk.timer_count())
     }
 
-    /// The time of the earliest timer.
+    /// The time of the earliest timer. It may leave out cleanup timers.
     pub fn next_timer(&self) -> Result<Option<i64>> {
         let first = Due { timer: Timer { time: i64::MIN, sequence: 0 }, group: 0 };
         match self.is_sliced() {

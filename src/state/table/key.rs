@@ -60,6 +60,11 @@ impl<'a> KeyRef<'a> {
         self.namespace.list(self.slot, list.0)
     }
 
+    #[inline(always)]
+    pub(in crate::state) fn list_count(self) -> usize {
+        self.namespace.lists.len()
+    }
+
     /// The first entry of a list whose row has the identity of `row`.
     #[inline]
     pub fn find(self, list: ListState, row: Row) -> Option<Position> {
@@ -74,8 +79,8 @@ impl<'a> KeyRef<'a> {
 
 /// A key, to change. Only a row that [stores](Batch::stores) is sure to find its key there.
 pub(crate) struct Key<'a> {
-    table: &'a mut Table,
-    slot: Slot,
+    pub(super) table: &'a mut Table,
+    pub(super) slot: Slot,
 }
 
 impl Key<'_> {

@@ -6,6 +6,7 @@
 //! a few others for expiry. Slots keep their numbers from `open` to `close`.
 
 mod census;
+mod cleanups;
 mod expiry;
 mod firing;
 mod growth;
@@ -20,12 +21,15 @@ mod records;
 mod replace;
 mod sets;
 mod spill;
+mod stored;
+mod totals;
 mod version_2;
 
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use cleanups::Cleanups;
 use expiry::Expiry;
 pub(crate) use firing::DueKeys;
 pub(crate) use growth::Growth;
@@ -37,6 +41,7 @@ use namespace::{Namespace, OtherSlices};
 use overflow::Overflow;
 pub(crate) use overflow::{OlderEntries, PieceBuffer};
 pub(super) use records::RecordFormat;
+pub(crate) use totals::KeyTotals;
 pub(super) use version_2::SlicesOfVersion2;
 
 use super::batch::{Batch, KeyIndex};
@@ -70,12 +75,14 @@ pub(crate) struct Table {
     current: Namespace,
     others: OtherSlices,
     timers: TimerList,
+    cleanups: Cleanups,
     /// While due keys are open, their timers change in their slots alone.
     is_firing: bool,
     expiry: Expiry,
     pub(super) journal: Journal,
     disk: Option<Box<Disk>>,
     overflow: Overflow,
+    totals: Option<Box<Table>>,
     /// The slot at which the search for cold keys goes on.
     next_victim: Slot,
     /// How many keys the sweep of the disk is behind by.
@@ -100,6 +107,12 @@ impl Table {
     fn empty(format: Arc<RecordFormat>, expiry: Expiry, group_count: usize) -> Self {
         Self {
             current: Namespace::new(&format, &expiry, group_count),
+            // The slots of several slices have no blocks in common.
+            cleanups: Cleanups::listed_until(if format.state.is_sliced() {
+                i64::MAX
+            } else {
+                i64::MIN
+            }),
             format,
             group_count,
             others: OtherSlices::default(),
@@ -109,6 +122,7 @@ impl Table {
             journal: Journal::default(),
             disk: None,
             overflow: Overflow::default(),
+            totals: None,
             next_victim: 0,
             owed_disk_visits: 0,
             also_open: None,
@@ -139,8 +153,7 @@ impl Table {
         self.select(batch.slice);
         self.current.keys.look_up(&mut batch.lookup)?;
         self.load_missing(&mut batch.lookup, budget)?;
-        self.drop_expired(&batch.lookup.slots);
-        Ok(())
+        self.drop_expired(&batch.lookup.slots)
     }
 
     /// Adds the missing key of each row that stores. All keys that were found may be changed now. The
@@ -261,10 +274,10 @@ impl Table {
         if old != timer {
             let (hash, group) = (self.current.keys.hash_of(slot), self.current.keys.group_of(slot));
             if let Some(timer) = old {
-                self.timers.remove(Due { timer, group }, hash);
+                self.remove_timer(Due { timer, group }, hash);
             }
             if let Some(timer) = timer {
-                self.timers.insert(Due { timer, group }, hash);
+                self.add_timer(slot, Due { timer, group }, hash);
             }
         }
     }
@@ -345,7 +358,7 @@ impl Table {
 
     /// The memory that a restore of its present state takes.
     pub(super) fn state_memory_bytes(&self) -> usize {
-        self.memory_bytes() - self.journal.memory_bytes()
+        self.memory_bytes() - self.journal.memory_bytes() - self.totals_bytes()
     }
 
     fn each_namespace(&mut self, mut change: impl FnMut(&mut Namespace)) {
@@ -363,6 +376,7 @@ impl Table {
             self.current.lists[which]
                 .move_to(self.current.keys.slab.word(last, self.current.at.lists + which), slot);
         }
+        self.move_cleanup(last, slot);
         self.journal.swap_remove(&mut self.current.marks, slot);
         self.current.keys.swap_remove(slot);
     }

@@ -19,7 +19,7 @@ use crate::state::slab::{ABSENT, Slab, Slot};
 
 /// What a slice takes beyond its keys, and what each of those would if its timer were listed.
 pub(super) const SLICE_BYTES: usize = 1024;
-const LISTED_TIMER_BYTES: usize = 36;
+pub(super) const LISTED_TIMER_BYTES: usize = 36;
 
 /// A slice that has fired leaves its memory to the next if it has at least this much.
 const REUSED_BYTES: usize = 256 << 10;
@@ -220,8 +220,9 @@ impl Table {
         }
     }
 
-    /// Frees the memory that slices have taken and not used yet, and returns whether there may have been any.
-    pub fn shrink_slices(&mut self) -> bool {
+    /// Frees the totals, and the memory that slices have taken and not used yet. Returns whether there may have
+    /// been any.
+    pub fn free_spare_memory(&mut self) -> bool {
         let has_taken = std::mem::take(&mut self.others.has_taken_memory);
         if has_taken {
             self.each_namespace(|slice| {
@@ -229,7 +230,7 @@ impl Table {
                 slice.lists.iter_mut().for_each(ListStore::shrink);
             });
         }
-        has_taken
+        has_taken | self.drop_totals()
     }
 
     /// All slices hash alike, since a batch may be looked up in one that is made again before it is opened.
@@ -314,7 +315,8 @@ impl Table {
     #[inline]
     pub fn memory_bytes(&self) -> usize {
         let keys = self.bytes_of(&self.current) + self.others.memory_bytes;
-        keys + self.timers.memory_bytes() + self.journal.memory_bytes()
+        let timers = self.timers.memory_bytes() + self.cleanups.memory_bytes();
+        keys + timers + self.journal.memory_bytes() + self.totals_bytes()
     }
 
     /// About how many bytes a snapshot of the table has.

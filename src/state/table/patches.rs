@@ -8,6 +8,7 @@ use super::Table;
 use super::namespace::Namespace;
 use super::records::{PATCH, PATCH_WITH_TIME, RecordKey, SPLICE, Written};
 use crate::error::Result;
+use crate::state::format::ListFormat;
 use crate::state::journal::Journal;
 use crate::state::list::{Changes, Position, Splice};
 use crate::state::slab::Slot;
@@ -26,7 +27,7 @@ impl Table {
                 false => table.journal.changed_now(&table.current.marks).filter(is_large).collect(),
             };
             // Records leave out what has expired, and the saved entries would then be miscounted.
-            table.drop_expired(&large);
+            table.drop_expired(&large)?;
             large.into_iter().try_for_each(|slot| table.save(slot)).map(|()| true)
         })
     }
@@ -68,23 +69,31 @@ impl Table {
     }
 
     /// Takes a key that has come from the disk. Checkpoints have it just so, unless some of it can
-    /// expire: it may then have lost entries on its way there, and so counts as changed.
+    /// expire: it may then have lost entries on its way there, and so counts as changed. What may overflow is
+    /// saved even then, since a patch only adds to that, and must not replace what is on disk.
     pub(super) fn mark_loaded_saved(&mut self, slot: Slot) {
-        if self.journal.log.is_some() && self.is_large(slot) {
-            if self.expiry.is_on { self.mark_changed(&[slot]) } else { self.mark_saved(slot) }
+        if self.journal.log.is_none() || !self.is_large(slot) {
+            return;
+        }
+        if !self.expiry.is_on {
+            return self.mark_saved(slot);
+        }
+        self.mark_changed(&[slot]);
+        if self.overflows(slot) {
+            self.mark_saved_where(slot, |list| list.may_overflow || list.in_set.is_some());
         }
     }
 
     fn mark_saved(&mut self, slot: Slot) {
+        // A restore may make further entries from those of slices, whose places would then mean nothing.
+        self.mark_saved_where(slot, |list| list.layout.is_some());
+    }
+
+    fn mark_saved_where(&mut self, slot: Slot, is_saved: impl Fn(&ListFormat) -> bool) {
         let of = &mut self.current;
-        for (which, format) in self.format.state.lists.iter().enumerate() {
-            // A restore may make further entries from those of slices, and may keep these values in a
-            // set. In both cases their places would mean nothing.
-            let is_for_set = format.in_set.is_some() && format.ttl_ms.is_none();
-            if format.layout.is_some() && !is_for_set {
-                let list = of.list_ref(slot, which);
-                of.lists[which].mark_saved(list);
-            }
+        for (which, _) in self.format.state.lists.iter().enumerate().filter(|it| is_saved(it.1)) {
+            let list = of.list_ref(slot, which);
+            of.lists[which].mark_saved(list);
         }
         for which in 0..of.sets.len() {
             let set_ref = of.set_ref(slot, which);
@@ -111,13 +120,14 @@ impl Table {
                 continue;
             }
             match of.lists[list].changes(of.list_ref(slot, list)) {
-                _ if format.in_set.is_some() && format.ttl_ms.is_none() => {
-                    self.write_more(key, from(Position::FIRST), sink)?
-                }
                 Changes::Appended(at) => self.write_more(key, from(at), sink)?,
                 Changes::Splices(splices) => splices.into_iter().try_for_each(|splice| {
                     let added = from(splice.from).take(splice.added);
-                    self.write_splice(key, list, splice, added, sink)
+                    match format.in_set {
+                        // The values of a set have no places, and go only by their write times.
+                        Some(_) => self.write_more(key, added, sink),
+                        None => self.write_splice(key, list, splice, added, sink),
+                    }
                 })?,
             }
         }

@@ -131,11 +131,10 @@ impl Table {
     ) -> Result<bool> {
         let (key, expires) =
             (RecordKey::of(of, slot), purpose == Purpose::Checkpoint || !self.expiry.is_restoring);
-        let is_old = self.write_time(slot) <= self.expiry.key_cutoff(key.group);
-        if expires && (is_old && !self.is_kept_by_timer(slot) || of.is_empty(slot)) {
+        if expires && (self.has_expired(slot, key.group) || of.is_empty(slot)) {
             return Ok(false);
         }
-        let tag = if self.expiry.keys_have_write_times() { PUT_WITH_TIME } else { PUT };
+        let tag = self.put_tag();
         if of.lists.is_empty() {
             return self.write_head_alone(of, slot, tag, sink).map(|()| true);
         }
@@ -153,6 +152,11 @@ impl Table {
             self.write_overflow((disk, self.id_of(slot, disk)), key, sink)?;
         }
         self.write_more(key, entries, sink).map(|()| true)
+    }
+
+    #[inline(always)]
+    pub(super) fn put_tag(&self) -> u8 {
+        if self.expiry.keys_have_write_times() { PUT_WITH_TIME } else { PUT }
     }
 
     /// Writes the entries of a key that have not expired, and no head.
@@ -202,12 +206,16 @@ impl Table {
         bit: u32,
         values: impl Iterator<Item = (Row<'a>, u32)>,
     ) -> impl Iterator<Item = Written<'a>> {
+        let values = values.filter(move |(_, bits)| bits & bit != 0);
+        values.map(move |(value, _)| self.value_of_set(list, value, NOT_STARTED))
+    }
+
+    /// A value of a set, as an entry of one of its lists.
+    #[inline]
+    pub(super) fn value_of_set<'a>(&self, list: usize, row: Row<'a>, time: i64) -> Written<'a> {
         let set = self.format.state.lists[list].in_set.map_or(0, |(set, _)| set.0);
-        let order = self.format.state.sets[set].order;
-        values.filter(move |(_, bits)| bits & bit != 0).map(move |(row, _)| {
-            let words = Either::Right([order.row_sort_word(row), 1]);
-            Written { list, words, row, time: NOT_STARTED }
-        })
+        let words = Either::Right([self.format.state.sets[set].order.row_sort_word(row), 1]);
+        Written { list, words, row, time }
     }
 
     #[inline(always)]

@@ -64,7 +64,8 @@ impl Table {
     }
 
     /// Appends packed entries to a list, or to the set that holds it. Returns false, and does nothing,
-    /// if they are out of order. The values of a set may come in any order, and more than once.
+    /// if they are out of order. The values of a set may come in any order, and more than once, in which case the
+    /// latest write time counts.
     pub(super) fn append(&mut self, slot: Slot, list: usize, packed: &[u64]) -> Result<bool> {
         let current = &mut self.current;
         if let Some((SetState(which), bit)) = self.format.state.lists[list].in_set
@@ -91,8 +92,12 @@ impl Table {
         Ok(packing.offsets(packed).all(|offset| {
             let value = packing.read(packed, offset);
             let at = list.read().seek(value.sort_key(), |old| compare(old, value));
-            list.read().get(at).is_some_and(|old| compare(old, value).is_eq())
-                || list.insert_written(at, value, packing.write_time(packed, offset))
+            let time = packing.write_time(packed, offset);
+            if list.read().get(at).is_none_or(|old| compare(old, value).is_ne()) {
+                return list.insert_written(at, value, time);
+            }
+            list.renew_at(at, time);
+            true
         }))
     }
 }

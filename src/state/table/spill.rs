@@ -4,7 +4,6 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::Table;
-use super::expiry::NOT_STARTED;
 use super::loader::Loader;
 use super::overflow::OVERFLOW_BYTES;
 use super::records::{Purpose, RecordKey};
@@ -100,8 +99,12 @@ impl Table {
     /// Moves keys to disk until about `bytes` are free, and returns how many are.
     pub fn reclaim(&mut self, bytes: usize) -> Result<usize> {
         let held = self.memory_bytes();
-        if self.can_spill() && bytes > 0 {
-            self.evict(bytes)?;
+        if bytes > 0 {
+            self.drop_totals();
+        }
+        let lacking = bytes.saturating_sub(held - self.memory_bytes());
+        if self.can_spill() && lacking > 0 {
+            self.evict(lacking)?;
         }
         Ok(held.saturating_sub(self.memory_bytes()))
     }
@@ -120,6 +123,9 @@ impl Table {
         bytes: usize,
         pinned: &[(i64, &[Slot])],
     ) -> Result<bool> {
+        if self.drop_totals() {
+            return Ok(true);
+        }
         let (selected, keys) = (self.current.slice, self.keys_in_memory());
         for &(slice, slots) in pinned {
             self.select(slice);
@@ -375,55 +381,6 @@ impl Table {
         Ok(None)
     }
 
-    /// Writes the keys that live on disk: those of one group, or else all. What has expired is left
-    /// out by passing each key through `sieve`, which is from [`Self::sieve`].
-    pub(super) fn write_from_disk(
-        &self,
-        group: Option<u16>,
-        sieve: &mut Option<Table>,
-        sink: &mut impl Sink,
-    ) -> Result<()> {
-        let Some(disk) = self.used_disk() else { return Ok(()) };
-        let write = |stored: &StoredKey| match sieve {
-            Some(sieve) => sieve.sift(disk, stored, sink),
-            None => self.copy_records(disk, stored, sink),
-        };
-        match group {
-            Some(group) => disk.for_each_key_in(group, write),
-            None => disk.for_each_key(write),
-        }
-    }
-
-    fn copy_records(&self, disk: &Disk, stored: &StoredKey, sink: &mut impl Sink) -> Result<()> {
-        let group = stored.id.group();
-        sink.writer(group)?.bytes(stored.first_record);
-        if self.overflow.has(stored.id) {
-            let mut row = Rows::default();
-            self.write_overflow((disk, stored.id), self.key_of(stored, &mut row)?, sink)?;
-        }
-        each_later_record(disk, stored, |record| sink.writer(group).map(|to| to.bytes(record)))
-    }
-
-    /// Passes a key through this empty table, which never holds more than one record of it.
-    fn sift(&mut self, disk: &Disk, stored: &StoredKey, sink: &mut impl Sink) -> Result<()> {
-        let (format, mut unbounded) = (self.format.clone(), Budget::new(None));
-        let mut load = |sieve: &mut Self, record: &[u8]| {
-            let mut loader = Loader::from_disk(sieve, &mut unbounded, &format);
-            loader.records(stored.id.group(), record).map(drop)
-        };
-        load(self, stored.first_record)?;
-        if self.write_key(&self.current, 0, sink)? {
-            each_later_record(disk, stored, |record| {
-                self.clear(0);
-                load(self, record)?;
-                self.write_entries_alone(0, sink)
-            })?;
-        }
-        self.clear(0);
-        self.drop_slot(0);
-        Ok(())
-    }
-
     /// Visits about `visits` keys on disk, and removes those that have wholly expired.
     pub(super) fn sweep_disk(&mut self, visits: usize) -> Result<()> {
         self.owed_disk_visits =
@@ -433,11 +390,9 @@ impl Table {
         }
         let visits = std::mem::take(&mut self.owed_disk_visits);
         self.with_disk(|table, disk| {
-            let started =
-                |time| if time == NOT_STARTED { table.expiry.clock_start } else { Some(time) };
             let expired = disk.sweep(visits, |stored| {
                 let cutoff = table.expiry.whole_cutoff(stored.id.group());
-                stored.summary.write_time.and_then(started).is_some_and(|time| time <= cutoff)
+                stored.summary.write_time.is_some_and(|time| table.expiry.started(time) <= cutoff)
             })?;
             let mut buffer = Vec::new();
             for id in expired {
@@ -445,6 +400,7 @@ impl Table {
                     table.log(|table, log| table.write_removal_of(&stored, log))?;
                     disk.remove(&stored)?;
                     table.counters.expired_keys += 1;
+                    table.overflow.remove(disk, id, None)?;
                     disk.tidy()?;
                 }
             }
@@ -474,16 +430,6 @@ impl Table {
     }
 }
 
-pub(super) fn each_later_record(
-    disk: &Disk,
-    stored: &StoredKey,
-    mut take: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let mut buffer = Vec::new();
-    (1..=stored.summary.later_records.into())
-        .try_for_each(|number| take(disk.piece(stored.id, number, &mut buffer)?))
-}
-
 /// Moves a key from the disk into memory, wholly or not at all. Gives [`ABSENT`] if there is none.
 fn load(loader: &mut Loader, id: KeyId, buffer: &mut Vec<u8>) -> Result<Slot> {
     let Some(stored) = loader.table().with_disk(|_, disk| disk.get(id, buffer))? else {
@@ -497,6 +443,7 @@ fn load(loader: &mut Loader, id: KeyId, buffer: &mut Vec<u8>) -> Result<Slot> {
             let record = loader.table().with_disk(|_, disk| disk.piece(id, number, &mut buffer))?;
             loader.records(id.group(), record)?;
         }
+        loader.finish()?;
         loader.table().with_disk(|_, disk| disk.remove(&stored))
     };
     if let Err(error) = read() {

@@ -21,6 +21,10 @@ use crate::state::wire::{Reader, damaged};
 /// Memory is asked for in steps of at least this size, if so much is to be had.
 const ADMITTED_STEP: usize = 256 << 10;
 
+/// A restore that has no other room takes a step of up to this size on trust. Its charge is only a bound, and
+/// state that was saved at its limit has no room for that. What the step has really taken is admitted after it.
+const TRUSTED_BYTES: usize = 64 << 10;
+
 /// Takes one key after another, each with its words, rows, timer and entries, in the format of their
 /// source.
 pub(crate) struct Loader<'a> {
@@ -39,6 +43,8 @@ pub(crate) struct Loader<'a> {
     saved_at: i64,
     /// The bytes that have been admitted and not used.
     credit: usize,
+    /// The charge of the last step, if that was taken on trust.
+    owed: usize,
     /// The number of keys before the first, until a key is changed that was there before.
     undo: Option<usize>,
     /// The same number for the other slices that have had keys.
@@ -81,6 +87,7 @@ impl<'a> Loader<'a> {
     ) -> Self {
         Self {
             credit: if budget.is_bounded() { 0 } else { usize::MAX },
+            owed: 0,
             undo: Some(table.current.keys.len()),
             undo_by_slice: BTreeMap::new(),
             clock_start: table.expiry.clock_start,
@@ -121,41 +128,63 @@ impl<'a> Loader<'a> {
     /// Makes sure that the table may grow by `bytes`.
     #[inline]
     fn admit(&mut self, bytes: usize) -> Result<()> {
-        match self.credit.checked_sub(bytes) {
+        self.admit_charge(|_| bytes)
+    }
+
+    /// The same for a charge that may fall when room is made, such as that of an array which would double.
+    #[inline]
+    fn admit_charge(&mut self, charge: impl Fn(&Self) -> usize) -> Result<()> {
+        match self.credit.checked_sub(charge(self)) {
             Some(rest) => self.credit = rest,
-            None => self.admit_more(bytes)?,
+            None => self.admit_more(&charge)?,
         }
         Ok(())
     }
 
     #[cold]
-    fn admit_more(&mut self, bytes: usize) -> Result<()> {
+    fn admit_more(&mut self, charge: &dyn Fn(&Self) -> usize) -> Result<()> {
         loop {
-            let held = self.table.memory_bytes();
-            if self.budget.admit(held, bytes + ADMITTED_STEP).is_ok() {
-                self.credit = ADMITTED_STEP;
+            let (bytes, owed) = (charge(self), self.owed.min(self.table.memory_bytes()));
+            let held = self.table.memory_bytes() - owed;
+            if self.budget.admit(held, owed + bytes + ADMITTED_STEP).is_ok() {
+                (self.credit, self.owed) = (ADMITTED_STEP, 0);
                 return Ok(());
             }
-            let Err(refusal) = self.budget.admit(held, bytes) else {
-                self.credit = 0;
+            let Err(refusal) = self.budget.admit(held, owed + bytes) else {
+                (self.credit, self.owed) = (0, 0);
                 return Ok(());
             };
-            if !self.is_restore || !self.table.can_spill() {
+            if self.make_room(owed + bytes)? {
+                continue;
+            }
+            if !self.table.expiry.is_restoring || bytes > TRUSTED_BYTES {
                 return Err(refusal);
             }
-            self.undo = None;
-            if !self.table.make_room_beside(bytes, &[(self.table.current.slice, &[self.slot])])? {
-                return Err(refusal);
-            }
-            if self.slot != ABSENT {
-                self.slot = self
-                    .table
-                    .current
-                    .keys
-                    .find(self.key.size(), self.key.get(0))
-                    .unwrap_or(ABSENT);
-            }
+            self.budget.admit(held, owed)?;
+            (self.credit, self.owed) = (0, bytes);
+            return Ok(());
         }
+    }
+
+    /// Moves something other than the head of the present key to disk, and returns whether it could.
+    fn make_room(&mut self, bytes: usize) -> Result<bool> {
+        if !self.is_restore || !self.table.can_spill() {
+            return Ok(false);
+        }
+        self.undo = None;
+        let moved =
+            self.table.make_room_beside(bytes, &[(self.table.current.slice, &[self.slot])])?;
+        if self.slot != ABSENT {
+            let keys = &self.table.current.keys;
+            self.slot = keys.find(self.key.size(), self.key.get(0)).unwrap_or(ABSENT);
+        }
+        Ok(moved)
+    }
+
+    /// Admits what has been taken on trust. This must follow the last key.
+    #[inline]
+    pub(in crate::state) fn finish(&mut self) -> Result<()> {
+        if self.owed > 0 { self.admit_more(&|_| 0) } else { Ok(()) }
     }
 
     /// Goes on in another slice.
@@ -310,7 +339,7 @@ impl<'a> Loader<'a> {
             to => to.and_then(Option::as_ref),
         };
         let (which, written) = (to.map_or(which, |to| to.which), self.write_time(written));
-        if which != self.which || overflows(self.packed.len(), || self.packed_count) {
+        if which != self.which {
             self.flush()?;
         }
         let mut entry = Entry { ..entry };
@@ -324,6 +353,12 @@ impl<'a> Loader<'a> {
         let (packing, start) = (self.table.current.lists[which].packing(), self.packed.len());
         self.packed.resize(start + packing.len_with(entry.row.blob.len()), 0);
         packing.write(&mut self.packed[start..], entry, written);
+        // Full leaves take no more memory than the list had when it was saved.
+        if overflows(self.packed.len(), || self.packed_count + 1) {
+            let last = self.packed.split_off(start);
+            self.flush()?;
+            self.packed.extend(last);
+        }
         (self.which, self.packed_count) = (which, self.packed_count + 1);
         Ok(())
     }
@@ -358,7 +393,7 @@ impl<'a> Loader<'a> {
     }
 
     fn append_packed(&mut self) -> Result<()> {
-        self.admit(self.table.append_charge(self.which, self.packed.len(), self.packed_count))?;
+        self.admit_charge(|it| it.table.append_charge(it.which, it.packed.len(), it.packed_count))?;
         let is_in_order = match &mut self.insert_at {
             None => self.table.append(self.slot, self.which, &self.packed)?,
             Some(index) => {

@@ -132,12 +132,11 @@ impl Loader<'_> {
         for extreme in self.migration.iter().flat_map(|migration| &migration.widened) {
             self.table.list_mut(slot, extreme.list).clear();
         }
-        // No splice says that the first entries of an appended list have expired.
-        for (which, list) in state.lists.iter().enumerate().filter(|(_, list)| !list.is_sorted) {
-            if let Some((ttl, which)) = list.ttl_ms.zip(self.target_of(which)) {
-                self.table
-                    .list_mut(slot, which)
-                    .remove_written_by(self.saved_at.saturating_sub(ttl));
+        // No splice says which entries of an appended list or a set have expired.
+        for (which, list) in state.lists.iter().enumerate() {
+            let ttl = list.ttl_ms.filter(|_| !list.is_sorted || list.in_set.is_some());
+            if let Some((ttl, which)) = ttl.zip(self.target_of(which)) {
+                self.table.remove_written_by(slot, which, self.saved_at.saturating_sub(ttl))?;
             }
         }
         Ok(())
@@ -153,8 +152,7 @@ impl Loader<'_> {
         let Some(which) = self.target_of(list) else { return Ok(list) };
         let (format, removed) = (&self.table.format.state.lists[which], Some(removed));
         let removed = removed.filter(|&count| count != usize::MAX);
-        let is_possible = !format.in_set.is_some_and(|(set, _)| self.table.is_hashed(set))
-            && (removed.is_some() || reader.is_empty());
+        let is_possible = format.in_set.is_none() && (removed.is_some() || reader.is_empty());
         if !is_possible || !self.table.list_mut(self.slot, which).remove_from(index, removed) {
             return Err(damaged("a splice does not fit the entries of its key"));
         }
