@@ -25,6 +25,7 @@ set(native "${CMAKE_CURRENT_BINARY_DIR}/native")
 set_target_properties(
   rowkind_flink
   PROPERTIES UNITY_BUILD ON
+             UNITY_BUILD_BATCH_SIZE 0
              LIBRARY_OUTPUT_DIRECTORY "${native}"
              BUILD_WITH_INSTALL_RPATH ON
              INSTALL_RPATH "$ORIGIN;$ORIGIN/pyvelox;$ORIGIN/pyvelox.libs")

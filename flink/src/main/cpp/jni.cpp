@@ -1,20 +1,33 @@
 // The methods of rowkind.flink.Native.
 #include <rowkind/compiled_plan.h>
 
+#include <numeric>
+
 #include "java.h"
 #include "subtask.h"
 
 namespace rowkind::flink {
 namespace {
 
-fv::BufferPtr copyOf(
+/// The starts of the arrays, one after the other.
+fv::BufferPtr join(
     JNIEnv* env,
-    jbyteArray array,
-    jint length,
+    jobjectArray arrays,
+    jintArray lengths,
     fv::memory::MemoryPool* pool) {
-  auto buffer = fv::AlignedBuffer::allocate<char>(length, pool);
-  env->GetByteArrayRegion(array, 0, length, buffer->asMutable<jbyte>());
-  throwIfPending(env);
+  const jsize count = env->GetArrayLength(lengths);
+  std::vector<jint> sizes(count);
+  env->GetIntArrayRegion(lengths, 0, count, sizes.data());
+  auto buffer = fv::AlignedBuffer::allocate<char>(
+      std::accumulate(sizes.begin(), sizes.end(), size_t{0}), pool);
+  auto* next = buffer->asMutable<jbyte>();
+  for (jsize i = 0; i < count; ++i) {
+    const JavaBytes array(
+        env, static_cast<jbyteArray>(env->GetObjectArrayElement(arrays, i)));
+    env->GetByteArrayRegion(array.get(), 0, sizes[i], next);
+    throwIfPending(env);
+    next += sizes[i];
+  }
   return buffer;
 }
 
@@ -23,9 +36,9 @@ class JavaHost : public Receiver {
  public:
   JavaHost(JNIEnv* env, jobject host) : env_(env), host_(host) {}
 
-  void rows(std::string_view batch) override {
+  void rows(std::string_view binaryRows) override {
     static auto* const method = methodOf(env_, host_, "emitRows", "([B)V");
-    call(method, JavaBytes(env_, batch).get());
+    call(method, JavaBytes(env_, binaryRows).get());
   }
 
   void batch(size_t outlet, std::string_view batch) override {
@@ -59,7 +72,10 @@ class JavaHost : public Receiver {
             JavaBytes(env_, arguments).get())));
     throwIfPending(env_);
     const auto length = env_->GetArrayLength(results.get());
-    return copyOf(env_, results.get(), length, pool);
+    auto buffer = fv::AlignedBuffer::allocate<char>(length, pool);
+    env_->GetByteArrayRegion(
+        results.get(), 0, length, buffer->asMutable<jbyte>());
+    return buffer;
   }
 
  private:
@@ -136,11 +152,16 @@ ROWKIND_JNI(void, destroy)(JNIEnv*, jclass, jlong handle) {
   delete at<HostedSubtask>(handle);
 }
 
-ROWKIND_JNI(void, addRows)
-(JNIEnv* env, jclass, jlong handle, jint input, jbyteArray rows, jint length) {
+ROWKIND_JNI(void, addBatches)
+(JNIEnv* env,
+ jclass,
+ jlong handle,
+ jint input,
+ jobjectArray arrays,
+ jintArray lengths) {
   guarded(env, [&] {
     auto& subtask = subtaskAt(handle);
-    subtask.addRows(input, copyOf(env, rows, length, subtask.pool()));
+    subtask.addBatches(input, join(env, arrays, lengths, subtask.pool()));
   });
 }
 

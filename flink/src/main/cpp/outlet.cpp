@@ -5,16 +5,11 @@
 
 #include <numeric>
 
+#include "batch_writer.h"
 #include "job/translated_nodes.h"
-#include "row_writer.h"
 
 namespace rowkind::flink {
 namespace {
-
-struct BatchHeader {
-  int32_t keyGroup;
-  int32_t numRows;
-};
 
 /// A batch ends with the row that passes this size.
 constexpr size_t kMaxBatchBytes = size_t{256} << 10;
@@ -22,16 +17,12 @@ constexpr size_t kMaxBatchBytes = size_t{256} << 10;
 } // namespace
 
 Outlet::Outlet(const folly::dynamic& edge, OutletSettings settings)
-    : settings_(settings),
-      layout_(
-          Layout::of(
-              velox::translated::typeOf(edge["columns"]),
-              std::nullopt)) {
+    : settings_(settings), layout_(edge["columns"], nullptr) {
   const auto* keys = edge["partitioning"].get_ptr("columns");
   if (keys == nullptr || settings.numPartitions == 1) {
     return;
   }
-  const auto type = fv::asRowType(layout_.type);
+  const auto& type = layout_.type;
   std::vector<fv::column_index_t> channels;
   channels.reserve(keys->size());
   for (const auto& name : *keys) {
@@ -64,42 +55,30 @@ std::vector<fv::vector_size_t> Outlet::sorted(const fv::RowVector& rows) {
 }
 
 void Outlet::send(const velox::ChangelogRowVector& rows, Send send) {
-  struct Batch {
-    uint32_t partition;
-    size_t start;
-    int32_t numRows{0};
-  };
-  const RowWriter writer(layout_, rows);
-  std::vector<Batch> batches;
-  std::vector<size_t> offsets(rows.size());
-  size_t end = 0;
-  for (const auto row : sorted(*rows.value())) {
-    if (batches.empty() || batches.back().partition != partitions_[row] ||
-        batches.back().numRows == settings_.maxBatchRows ||
-        end - batches.back().start > kMaxBatchBytes) {
-      batches.push_back({partitions_[row], end});
-      end += sizeof(BatchHeader);
+  const BatchWriter writer(layout_, rows);
+  const auto order = sorted(*rows.value());
+  for (size_t first = 0, end = 0; first < order.size(); first = end) {
+    const auto partition = partitions_[order[first]];
+    const auto limit = std::min(order.size(), first + settings_.maxBatchRows);
+    size_t numBytes = sizeof(BatchHeader);
+    while (end < limit && partitions_[order[end]] == partition &&
+           numBytes <= kMaxBatchBytes) {
+      numBytes += writer.bytesOf(order[end++]);
     }
-    ++batches.back().numRows;
-    offsets[row] = end;
-    end += writer.bytesOf(row);
-  }
-
-  std::string bytes(end, '\0');
-  std::vector<char*> places(offsets.size());
-  for (size_t row = 0; row < offsets.size(); ++row) {
-    places[row] = bytes.data() + offsets[row];
-  }
-  writer.write(places);
-  for (size_t i = 0; i < batches.size(); ++i) {
-    const auto& [partition, start, numRows] = batches[i];
     const auto keyGroups = keyGroupRange(
         static_cast<int32_t>(partition),
         settings_.numPartitions,
         settings_.numKeyGroups);
-    store(&bytes[start], BatchHeader{keyGroups.first, numRows});
-    const auto next = i + 1 < batches.size() ? batches[i + 1].start : end;
-    send({&bytes[start], next - start});
+    batch_.resize(std::max(batch_.size(), numBytes));
+    auto* bytes = batch_.data();
+    store(
+        bytes,
+        BatchHeader{
+            keyGroups.first,
+            static_cast<int32_t>(end - first),
+            folly::to<int32_t>(numBytes)});
+    writer.write({&order[first], end - first}, bytes + sizeof(BatchHeader));
+    send({bytes, numBytes});
   }
 }
 

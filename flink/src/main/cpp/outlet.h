@@ -7,9 +7,10 @@
 #include <velox/core/PlanNode.h>
 
 #include <memory>
+#include <string>
 #include <string_view>
 
-#include "row_layout.h"
+#include "batch_layout.h"
 
 namespace rowkind::flink {
 
@@ -23,7 +24,6 @@ struct OutletSettings {
 
 class Outlet {
  public:
-  /// A batch starts with a key group of its receiver and its number of rows.
   using Send = folly::FunctionRef<void(std::string_view batch)>;
 
   /// `edge` is as the library has translated it.
@@ -37,10 +37,11 @@ class Outlet {
   std::vector<fv::vector_size_t> sorted(const fv::RowVector& rows);
 
   OutletSettings settings_;
-  Layout layout_;
+  BatchLayout layout_;
   /// Null if all rows have one partition.
   std::unique_ptr<fv::core::PartitionFunction> function_;
   std::vector<uint32_t> partitions_;
+  std::string batch_;
 };
 
 } // namespace rowkind::flink

@@ -1,5 +1,5 @@
-/// Flink's binary format of rows, arrays and maps, in which rows cross JNI and
-/// the shuffle. A row or an array has a bit for each null, then a slot for each
+/// Flink's binary format of rows, arrays and maps, in which rows leave for
+/// Flink. A row or an array has a bit for each null, then a slot for each
 /// value, and then the values that do not fit their slots.
 #pragma once
 
@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -17,7 +16,7 @@ namespace rowkind::flink {
 
 namespace fv = facebook::velox;
 
-/// In a batch, each row follows its length.
+/// Each row follows its length.
 using RowLength = uint32_t;
 
 /// A row's first byte is its kind, and its null bits follow.
@@ -31,19 +30,25 @@ constexpr size_t kLongDecimalBytes = 16;
 /// A Velox type, with what only Flink's type says about its bytes.
 struct Layout {
   /// `marks` has a character for each timestamp in the type, depth first: `w`
-  /// if it is wide. With no marks, all are wide.
-  static Layout of(
-      const fv::TypePtr& type,
-      std::optional<std::string_view> marks);
-
-  /// The size of a slot in an array.
-  size_t elementBytes() const;
+  /// if it is wide.
+  static Layout of(const fv::TypePtr& type, std::string_view marks);
 
   fv::TypePtr type;
   /// A timestamp of more than 3 digits does not fit its slot.
   bool isWide{false};
   std::vector<Layout> children{};
 };
+
+/// The size of a slot in an array.
+size_t elementBytes(const fv::Type& type);
+
+constexpr uint64_t kNanosInMilli = 1'000'000;
+
+/// Unsigned, since the second of the least millisecond is less than any long.
+inline uint64_t millisOf(fv::Timestamp time) {
+  return static_cast<uint64_t>(time.getSeconds()) * 1'000 +
+      time.getNanos() / kNanosInMilli;
+}
 
 constexpr size_t roundUp(size_t bytes, size_t unit) {
   return (bytes + unit - 1) / unit * unit;

@@ -1,6 +1,5 @@
 #include "row_reader.h"
 
-#include <velox/vector/ComplexVector.h>
 #include <velox/vector/FlatVector.h>
 
 #include <algorithm>
@@ -23,26 +22,21 @@ bool hasBit(const char* bits, size_t index) {
 
 class RowReader {
  public:
-  RowReader(const fv::BufferPtr& batch, fv::memory::MemoryPool* pool)
-      : batch_(batch), end_(batch->as<char>() + batch->size()), pool_(pool) {}
+  RowReader(const fv::BufferPtr& bytes, fv::memory::MemoryPool* pool)
+      : bytes_(bytes), end_(bytes->as<char>() + bytes->size()), pool_(pool) {}
 
-  velox::ChangelogRowVector read(const Layout& layout) const {
+  fv::RowVectorPtr read(
+      const Layout& layout,
+      const std::vector<std::string_view>& parts) const {
     std::vector<const char*> rows;
-    for (const char* next = batch_->as<char>(); next != end_;) {
-      const auto length = load<RowLength>(within(next, sizeof(RowLength)));
-      rows.push_back(within(next + sizeof(RowLength), length));
-      next = rows.back() + length;
+    for (const auto part : parts) {
+      for (const char* next = part.data(); next < part.data() + part.size();) {
+        const auto length = load<RowLength>(within(next, sizeof(RowLength)));
+        rows.push_back(within(next + sizeof(RowLength), length));
+        next = rows.back() + length;
+      }
     }
-    auto value = readStructs(layout, rows, nullptr);
-    const auto isInsert = [](const char* row) { return *row == 0; };
-    if (std::all_of(rows.begin(), rows.end(), isInsert)) {
-      return velox::ChangelogRowVector(std::move(value));
-    }
-    auto kinds = fv::BaseVector::create<fv::FlatVector<int8_t>>(
-        fv::TINYINT(), value->size(), pool_);
-    std::transform(
-        rows.begin(), rows.end(), kinds->mutableRawValues(), load<int8_t>);
-    return velox::ChangelogRowVector(std::move(value), std::move(kinds));
+    return readStructs(layout, rows, nullptr);
   }
 
  private:
@@ -142,7 +136,7 @@ class RowReader {
     }
     std::vector<fv::BufferPtr> strings;
     if constexpr (std::is_same_v<T, fv::StringView>) {
-      strings.push_back(batch_);
+      strings.push_back(bytes_);
     }
     return std::make_shared<fv::FlatVector<T>>(
         pool_,
@@ -238,7 +232,7 @@ class RowReader {
     const auto count = folly::to<fv::vector_size_t>(arrays.size());
     auto offsets = fv::allocateOffsets(count, pool_);
     auto sizes = fv::allocateSizes(count, pool_);
-    const auto width = element.elementBytes();
+    const auto width = elementBytes(*element.type);
     Cells cells;
     for (fv::vector_size_t i = 0; i < count; ++i) {
       const auto* array = arrays[i];
@@ -297,18 +291,19 @@ class RowReader {
         std::move(values.values));
   }
 
-  const fv::BufferPtr& batch_;
+  const fv::BufferPtr& bytes_;
   const char* end_;
   fv::memory::MemoryPool* pool_;
 };
 
 } // namespace
 
-velox::ChangelogRowVector readRows(
+fv::RowVectorPtr readRows(
     const Layout& layout,
-    const fv::BufferPtr& batch,
+    const fv::BufferPtr& bytes,
+    const std::vector<std::string_view>& parts,
     fv::memory::MemoryPool* pool) {
-  return RowReader(batch, pool).read(layout);
+  return RowReader(bytes, pool).read(layout, parts);
 }
 
 } // namespace rowkind::flink

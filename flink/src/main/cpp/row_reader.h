@@ -1,17 +1,19 @@
 /// Turns Flink's binary rows into Velox's vectors, a column at a time.
 #pragma once
 
-#include <rowkind/velox/changelog_row_vector.h>
+#include <rowkind/velox/fwd.h>
+#include <velox/vector/ComplexVector.h>
 
 #include "row_layout.h"
 
 namespace rowkind::flink {
 
-/// `batch` holds rows, each behind its RowLength. The vectors' strings point
-/// into it. Refuses a value that lies outside it.
-velox::ChangelogRowVector readRows(
+/// Each of `parts` lies in `bytes`, and holds rows behind their RowLength. The
+/// vectors' strings point into `bytes`. Refuses a value that lies outside it.
+fv::RowVectorPtr readRows(
     const Layout& layout,
-    const fv::BufferPtr& batch,
+    const fv::BufferPtr& bytes,
+    const std::vector<std::string_view>& parts,
     fv::memory::MemoryPool* pool);
 
 } // namespace rowkind::flink

@@ -59,20 +59,14 @@ void writeDecimal(const Place& place, fv::int128_t value) {
 }
 
 void writeTimestamp(const Place& place, fv::Timestamp time, bool isWide) {
-  constexpr uint64_t kNanosInMilli = 1'000'000;
-  // Unsigned, since the least millisecond passes a second below the least long.
-  const auto millis = static_cast<uint64_t>(time.getSeconds()) * 1'000 +
-      time.getNanos() / kNanosInMilli;
-  store(isWide ? place.rest : place.slot, millis);
+  store(isWide ? place.rest : place.slot, millisOf(time));
   if (isWide) {
     place.pointToRest(time.getNanos() % kNanosInMilli);
   }
 }
 
-} // namespace
-
 /// Some values of one vector, and the bytes that each needs beyond its slot.
-class RowWriter::Column {
+class Column {
  public:
   Column(const Layout& layout, const fv::BaseVector& vector, Rows rows)
       : layout_(layout), decoded_(vector), rows_(std::move(rows)) {
@@ -202,7 +196,8 @@ class RowWriter::Column {
 
   /// The header and the slots of an array of this column's values.
   size_t fixedArrayBytes(size_t size) const {
-    return roundUp(arrayHeaderBytes(size) + size * layout_.elementBytes(), 8);
+    return roundUp(
+        arrayHeaderBytes(size) + size * elementBytes(*layout_.type), 8);
   }
 
   /// Of an array, or of the keys or the values of a map.
@@ -308,7 +303,7 @@ class RowWriter::Column {
 
   void writeArrays(const Column& elements, const std::vector<char*>& starts)
       const {
-    const auto width = elements.layout_.elementBytes();
+    const auto width = elementBytes(*elements.layout_.type);
     Places places(elements.rows_.size());
     for (size_t i = 0; i < starts.size(); ++i) {
       auto* array = starts[i];
@@ -343,50 +338,33 @@ class RowWriter::Column {
   std::vector<size_t> firstElements_;
 };
 
-RowWriter::RowWriter(
+} // namespace
+
+std::string writeRows(
     const Layout& layout,
-    const velox::ChangelogRowVector& rows)
-    : rows_(rows) {
+    const velox::ChangelogRowVector& rows) {
   Rows all(rows.size());
   std::iota(all.begin(), all.end(), 0);
-  root_ = std::make_unique<Column>(layout, *rows.value(), std::move(all));
-}
-
-RowWriter::~RowWriter() = default;
-
-size_t RowWriter::bytesOf(fv::vector_size_t row) const {
-  return sizeof(RowLength) + root_->restBytes(row);
-}
-
-void RowWriter::write(const std::vector<char*>& places) const {
-  std::vector<char*> starts(places.size());
-  for (fv::vector_size_t row = 0; row < rows_.size(); ++row) {
-    const auto length = root_->restBytes(row);
-    VELOX_USER_CHECK(
-        length <= std::numeric_limits<int32_t>::max(),
-        "A row has {} bytes, which is more than Flink can hold",
-        length);
-    store(places[row], static_cast<RowLength>(length));
-    starts[row] = places[row] + sizeof(RowLength);
-    store(starts[row], rows_.kindAt(row));
+  const Column structs(layout, *rows.value(), std::move(all));
+  size_t numBytes = 0;
+  for (fv::vector_size_t row = 0; row < rows.size(); ++row) {
+    numBytes += sizeof(RowLength) + structs.restBytes(row);
   }
-  root_->writeStructs(starts);
-}
-
-std::string RowWriter::toBatch() const {
-  size_t bytes = 0;
-  for (fv::vector_size_t row = 0; row < rows_.size(); ++row) {
-    bytes += bytesOf(row);
+  VELOX_USER_CHECK_LE(
+      numBytes,
+      std::numeric_limits<int32_t>::max(),
+      "The rows of one record have more bytes than Flink can hold");
+  std::string bytes(numBytes, '\0');
+  std::vector<char*> starts(rows.size());
+  auto* next = bytes.data();
+  for (fv::vector_size_t row = 0; row < rows.size(); ++row) {
+    store(next, static_cast<RowLength>(structs.restBytes(row)));
+    starts[row] = next + sizeof(RowLength);
+    store(starts[row], rows.kindAt(row));
+    next = starts[row] + structs.restBytes(row);
   }
-  std::string batch(bytes, '\0');
-  std::vector<char*> places(rows_.size());
-  auto* next = batch.data();
-  for (fv::vector_size_t row = 0; row < rows_.size(); ++row) {
-    places[row] = next;
-    next += bytesOf(row);
-  }
-  write(places);
-  return batch;
+  structs.writeStructs(starts);
+  return bytes;
 }
 
 } // namespace rowkind::flink

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "batch_reader.h"
 #include "job/compiled_job.h"
 #include "job/translated_nodes.h"
 #include "row_reader.h"
@@ -42,11 +43,12 @@ functionOf(const folly::dynamic& json, size_t index, const JavaCall& call) {
           fv::memory::MemoryPool* pool) {
         const auto layout = Layout::of(arguments->type(), argumentMarks);
         const velox::ChangelogRowVector rows(arguments);
-        const auto results =
-            call(index, RowWriter(layout, rows).toBatch(), pool);
-        const auto type = fv::ROW({"result"}, {resultType});
-        return readRows(Layout::of(type, resultMarks), results, pool)
-            .value()
+        const auto results = call(index, writeRows(layout, rows), pool);
+        return readRows(
+                   Layout::of(fv::ROW({"result"}, {resultType}), resultMarks),
+                   results,
+                   {{results->as<char>(), results->size()}},
+                   pool)
             ->childAt(0);
       };
   return {std::move(callback), json["deterministic"].asBool()};
@@ -97,12 +99,6 @@ velox::StreamTask makeTask(
   return velox::StreamTask(plans.at(json["id"].asString()), own);
 }
 
-std::optional<std::string_view> marksOf(const folly::dynamic& object) {
-  const auto* marks = object.get_ptr("marks");
-  return marks ? std::optional<std::string_view>(marks->getString())
-               : std::nullopt;
-}
-
 } // namespace
 
 Subtask::Subtask(
@@ -123,9 +119,8 @@ Subtask::Subtask(
       pool_(root_->addLeafChild("rows")),
       task_(makeTask(stage, settings, call, root_)) {
   for (const auto& input : stage["inputs"]) {
-    const auto type = velox::translated::typeOf(input["columns"]);
     inputs_.push_back(
-        {input["id"].asString(), Layout::of(type, marksOf(input))});
+        {input["id"].asString(), {input["columns"], input.get_ptr("marks")}});
   }
   for (const auto& outlet : settings["outlets"]) {
     outlets_.emplace_back(
@@ -135,8 +130,8 @@ Subtask::Subtask(
             intOf(outlet, "partitions"),
             intOf(outlet, "maxBatchRows")});
   }
-  if (const auto* exit = stage.get_ptr("exit")) {
-    exit_ = Layout::of(task_.outputType(), marksOf(*exit));
+  if (const auto* marks = stage.get_ptr("exitMarks")) {
+    exit_ = Layout::of(task_.outputType(), marks->getString());
   }
 }
 
@@ -155,12 +150,15 @@ int64_t Subtask::heldBytes() {
   return memory().getTotalBytes();
 }
 
-void Subtask::addRows(size_t input, const fv::BufferPtr& batch) {
+void Subtask::addBatches(size_t input, const fv::BufferPtr& batches) {
   const auto& [leaf, layout] = inputs_.at(input);
   task_.addInput(
       leaf,
       std::make_shared<velox::StreamRecord>(
-          leaf, readRows(layout, batch, pool()), /*key=*/-1, std::nullopt));
+          leaf,
+          readBatches(layout, batches, pool()),
+          /*key=*/-1,
+          std::nullopt));
 }
 
 void Subtask::addWatermark(size_t input, int64_t epochMillis) {
@@ -192,7 +190,7 @@ void Subtask::emit(const velox::ChangelogRowVector& rows, Receiver& receiver) {
         rows, [&](std::string_view batch) { receiver.batch(i, batch); });
   }
   if (exit_) {
-    receiver.rows(RowWriter(*exit_, rows).toBatch());
+    receiver.rows(writeRows(*exit_, rows));
   }
 }
 

@@ -1,4 +1,4 @@
-/// One subtask of a native stage, on Flink's binary rows.
+/// One subtask of a native stage.
 #pragma once
 
 #include <rowkind/velox/stream_task.h>
@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "batch_layout.h"
 #include "outlet.h"
-#include "row_layout.h"
 
 namespace rowkind::flink {
 
@@ -21,7 +21,7 @@ class Receiver {
   virtual ~Receiver() = default;
 
   /// For the nodes that run on Flink.
-  virtual void rows(std::string_view batch) = 0;
+  virtual void rows(std::string_view binaryRows) = 0;
   /// For another stage.
   virtual void batch(size_t outlet, std::string_view batch) = 0;
   virtual void watermark(int64_t epochMillis) = 0;
@@ -58,7 +58,7 @@ class Subtask {
     return pool_.get();
   }
 
-  void addRows(size_t input, const fv::BufferPtr& batch);
+  void addBatches(size_t input, const fv::BufferPtr& batches);
   void addWatermark(size_t input, int64_t epochMillis);
   void addStatus(size_t input, bool idle);
 
@@ -78,7 +78,7 @@ class Subtask {
  private:
   struct Input {
     std::string leaf;
-    Layout layout;
+    BatchLayout layout;
   };
 
   Subtask(

@@ -54,8 +54,8 @@ final class JavaCalls {
           .addObject()
           .put("name", call.name)
           .put("deterministic", call.isDeterministic)
-          .put("arguments", RowBatch.marksOf(call.arguments))
-          .put("result", RowBatch.marksOf(call.result));
+          .put("arguments", BinaryRows.marksOf(call.arguments))
+          .put("result", BinaryRows.marksOf(call.result));
     }
     return functions;
   }

@@ -32,7 +32,7 @@ final class JavaFunction implements Serializable {
 
   /** The function in one subtask. */
   final class Instance {
-    private final RowBatch results = new RowBatch(result);
+    private final BinaryRows results = new BinaryRows(result, 0);
     private final OneInputStreamOperator<RowData, RowData> operator;
 
     @SuppressWarnings("unchecked")
@@ -60,13 +60,13 @@ final class JavaFunction implements Serializable {
       operator.open();
     }
 
-    /** Takes a batch of arguments, and gives one of results. */
+    /** Takes rows of arguments, and gives a row with the result for each. */
     byte[] call(byte[] batch) throws Exception {
-      results.clear();
+      results.bytes.clear();
       StreamRecord<RowData> record = new StreamRecord<>(null);
-      RowBatch.forEach(
+      BinaryRows.forEach(
           batch, arguments.getFieldCount(), row -> operator.processElement(record.replace(row)));
-      return Arrays.copyOf(results.bytes(), results.length());
+      return Arrays.copyOf(results.bytes.array(), results.bytes.length());
     }
 
     void close() throws Exception {

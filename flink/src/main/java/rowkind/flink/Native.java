@@ -13,7 +13,7 @@ final class Native {
 
   /** Takes a task's output, and calls its Java functions. */
   interface Host {
-    /** For nodes on Flink, as in a {@link RowBatch}. */
+    /** For nodes on Flink, as {@link BinaryRows}. */
     void emitRows(byte[] rows) throws Exception;
 
     /** For another stage, through a {@link BatchPartitioner}. */
@@ -55,8 +55,8 @@ final class Native {
 
   static native void destroy(long task);
 
-  /** These four only queue their input. */
-  static native void addRows(long task, int input, byte[] rows, int length);
+  /** The starts of the arrays together are batches. These four calls only queue their input. */
+  static native void addBatches(long task, int input, byte[][] arrays, int[] lengths);
 
   static native void addWatermark(long task, int input, long epochMillis);
 

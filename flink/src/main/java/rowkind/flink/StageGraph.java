@@ -125,7 +125,7 @@ final class StageGraph {
     }
     json.putArray("outlets").addAll(where(job, "edges", "from", id));
     if (spec.exit != null) {
-      json.putObject("exit").put("marks", RowBatch.marksOf(spec.exit));
+      json.put("exitMarks", BinaryRows.marksOf(spec.exit));
     }
     return json;
   }

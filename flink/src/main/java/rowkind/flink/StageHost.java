@@ -48,7 +48,7 @@ final class StageHost implements Native.Host {
   @Override
   public void emitRows(byte[] rows) throws Exception {
     emittedBytes += rows.length;
-    RowBatch.forEach(
+    BinaryRows.forEach(
         rows,
         spec.exit.getFieldCount(),
         row -> {

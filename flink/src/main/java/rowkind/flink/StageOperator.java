@@ -130,9 +130,8 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
       Native.setTime(task, time);
     }
     for (StageInput input : inputs) {
-      if (input.batch.length() > 0) {
-        Native.addRows(task, input.index, input.batch.bytes(), input.batch.length());
-        input.batch.clear();
+      if (input.gatherer.numBytes() > 0) {
+        input.gatherer.handOver(task, input.index);
       }
     }
     int rows = gatheredRows;
@@ -193,26 +192,17 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
 
   final class StageInput implements Input<Object> {
     private final int index;
-    private final boolean takesRows;
-    private final RowBatch batch;
+    private final Gatherer gatherer;
 
     private StageInput(int index, StageSpec.Input input) {
       this.index = index;
-      takesRows = input.takesRows();
-      batch = input.newBatch();
+      gatherer = input.newGatherer();
     }
 
     @Override
     public void processElement(StreamRecord<Object> element) throws Exception {
-      if (takesRows) {
-        batch.add((RowData) element.getValue());
-        gatheredRows++;
-      } else {
-        byte[] rows = (byte[]) element.getValue();
-        batch.addAll(rows, BatchPartitioner.HEADER_BYTES);
-        gatheredRows += BatchPartitioner.numRows(rows);
-      }
-      if (batchSize.isReached(gatheredRows, batch.length())) {
+      gatheredRows += gatherer.add(element.getValue());
+      if (batchSize.isReached(gatheredRows, gatherer.numBytes())) {
         run();
       }
     }

@@ -57,13 +57,13 @@ final class StageSpec implements Serializable {
       return rows != null;
     }
 
-    RowBatch newBatch() {
-      return takesRows() ? new RowBatch(rows, fields) : new RowBatch();
+    Gatherer newGatherer() {
+      return takesRows() ? new RowGatherer(rows, fields) : new BatchGatherer();
     }
 
     String marks() {
       return Arrays.stream(fields)
-          .mapToObj(field -> RowBatch.marksOf(rows.getTypeAt(field)))
+          .mapToObj(field -> BinaryRows.marksOf(rows.getTypeAt(field)))
           .collect(Collectors.joining());
     }
   }
