@@ -106,8 +106,13 @@ struct OpenCheckpoint {
   std::optional<velox::TaskChunk> chunk{};
 };
 
+HostedSubtask& hostedAt(jlong handle) {
+  VELOX_CHECK_NE(handle, 0, "The native stage is closed");
+  return *at<HostedSubtask>(handle);
+}
+
 Subtask& subtaskAt(jlong handle) {
-  return at<HostedSubtask>(handle)->subtask;
+  return hostedAt(handle).subtask;
 }
 
 jobject viewOf(JNIEnv* env, std::string& bytes) {
@@ -182,7 +187,7 @@ ROWKIND_JNI(void, setTime)
 
 ROWKIND_JNI(void, run)(JNIEnv* env, jclass, jlong handle, jobject host) {
   guarded(env, [&] {
-    auto& hosted = *at<HostedSubtask>(handle);
+    auto& hosted = hostedAt(handle);
     hosted.subtask.run(hosted.host.emplace(env, host));
   });
 }

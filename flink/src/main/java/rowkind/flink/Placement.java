@@ -141,6 +141,10 @@ final class Placement {
     return replaces || Series.deletesByKey(mode) ? "upsert" : "retract";
   }
 
+  boolean hasReadSavepoint() {
+    return savepoint != null;
+  }
+
   /** The ids of the nodes with state, within a stage or the whole job. */
   static List<String> statefulNodes(JsonNode part) {
     List<String> ids = new ArrayList<>();

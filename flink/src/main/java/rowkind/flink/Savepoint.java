@@ -54,7 +54,10 @@ final class Savepoint {
     }
   }
 
-  /** None if the job starts empty, or if only the cluster can reach the savepoint. */
+  /**
+   * None if the job starts empty, or if the savepoint cannot be read here. Only the cluster may be
+   * able to reach it, or the job may be recovering from a checkpoint that has replaced it.
+   */
   static Optional<Savepoint> of(ReadableConfig config) {
     SavepointRestoreSettings settings = SavepointRestoreSettings.fromConfiguration(config);
     if (!settings.restoreSavepoint()) {
@@ -63,12 +66,10 @@ final class Savepoint {
     try {
       return Optional.of(new Savepoint(settings));
     } catch (IOException e) {
-      String cause = "rowkind cannot read the savepoint " + settings.getRestorePath();
-      // Otherwise Flink itself refuses state that finds no operator.
-      if (settings.allowNonRestoredState()) {
-        throw new TableException(cause + ", which it must check under '" + IGNORE + "'.", e);
-      }
-      LOG.warn("{}, and places the nodes as for a new job.", cause, e);
+      LOG.warn(
+          "rowkind cannot read the savepoint {}, and places the nodes as for a new job.",
+          settings.getRestorePath(),
+          e);
       return Optional.empty();
     }
   }

@@ -43,6 +43,7 @@ final class StageCheckpoints {
   private final TreeMap<Long, Upload> pending = new TreeMap<>();
 
   private long completeId = -1;
+  private long confirmedId = -1;
   private List<HandleAndLocalPath> completeFiles = List.of();
 
   StageCheckpoints(
@@ -54,6 +55,13 @@ final class StageCheckpoints {
   }
 
   void restore(Collection<KeyedStateHandle> handles) throws IOException {
+    if (spec.needsState && handles.isEmpty()) {
+      throw new IOException(
+          "The savepoint has no state of the nodes "
+              + spec.statefulNodes
+              + ". It was taken by stock Flink, or of another query. The client could not read"
+              + " it, and so could not tell which.");
+    }
     long id = -1;
     for (KeyedStateHandle handle : handles) {
       if (!StateFiles.isOurs(handle)) {
@@ -74,6 +82,7 @@ final class StageCheckpoints {
   /** Freezes the state. Flink runs the result on another thread, while the task goes on. */
   RunnableFuture<SnapshotResult<KeyedStateHandle>> begin(
       long id, CheckpointOptions options, CheckpointStreamFactory storage) throws IOException {
+    confirm();
     SharingFilesStrategy sharing = options.getCheckpointType().getSharingFilesStrategy();
     // A pending checkpoint that has let go of files deletes them when it completes.
     boolean mayBuildOn =
@@ -95,13 +104,21 @@ final class StageCheckpoints {
     }
   }
 
+  /** Flink may say so in the middle of a run, while an operator behind this one waits. */
   void complete(long id) {
     Upload upload = pending.get(id);
     if (upload != null) {
-      Native.confirm(task, id);
       completeId = id;
       completeFiles = upload.files;
       pending.headMap(id, true).clear();
+    }
+  }
+
+  /** Tells the task of the last complete checkpoint, between two runs. */
+  void confirm() {
+    if (confirmedId < completeId) {
+      confirmedId = completeId;
+      Native.confirm(task, confirmedId);
     }
   }
 

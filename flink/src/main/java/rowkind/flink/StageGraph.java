@@ -81,7 +81,8 @@ final class StageGraph {
       made.setMaxParallelism(1);
     }
     made.setDescription(describe(stage));
-    // Savepoints find the stage by this, so no release may change it.
+    // Savepoints find the stage by this, so no release may change it. One that cuts stages
+    // otherwise must keep together the nodes whose files a savepoint has under one operator.
     made.setUid("rowkind-" + spec.statefulNodes.stream().findFirst().orElse(text(stage, "output")));
     if (!spec.statefulNodes.isEmpty()) {
       made.declareManagedMemoryUseCaseAtOperatorScope(ManagedMemoryUseCase.OPERATOR, MEMORY_WEIGHT);
@@ -105,7 +106,10 @@ final class StageGraph {
     if (!spec.statefulNodes.isEmpty() || Placement.statefulNodes(job).isEmpty()) {
       spec.placement = Json.write(placement.record());
     }
-    spec.allowsChanges = SavepointRestoreSettings.fromConfiguration(config).allowNonRestoredState();
+    SavepointRestoreSettings restore = SavepointRestoreSettings.fromConfiguration(config);
+    spec.allowsChanges = restore.allowNonRestoredState();
+    spec.needsState =
+        restore.restoreSavepoint() && !placement.hasReadSavepoint() && !spec.statefulNodes.isEmpty();
     return spec;
   }
 

@@ -114,6 +114,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   }
 
   private void tick() throws Exception {
+    checkpoints.confirm();
     run();
     if (++ticks % TICKS_FOR_METRICS == 0) {
       nodeMetrics.update(task);

@@ -29,6 +29,9 @@ final class StageSpec implements Serializable {
   /** What its checkpoints say about the job's placement, or null if it stores nothing. */
   byte[] placement;
 
+  /** Whether the stage must refuse to start empty, since the client could not check that. */
+  boolean needsState;
+
   /** Whether a restore may drop state, and start nodes empty. */
   boolean allowsChanges;
 
