@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::expression::{Expression, Function, Literal, check_depth};
 use super::host::HostFunctions;
-use super::kernel::{Kernel, Value, refuse};
+use super::kernel::{Kernel, Value, other_count, refuse};
 use super::node::Node;
 use super::sql_type::SqlType;
 use super::version::{self, Version};
@@ -158,7 +158,7 @@ impl<'a> Call<'a> {
     pub fn arity(&self, counts: impl RangeBounds<usize>) -> Result<()> {
         match counts.contains(&self.len()) {
             true => Ok(()),
-            false => Err(refuse("it has a wrong number of operands")),
+            false => Err(other_count()),
         }
     }
 
@@ -229,15 +229,17 @@ impl<'a> Call<'a> {
         self.wrap(index, "CAST", to)
     }
 
-    /// Casts each operand whose values are not held as those of `to` are.
-    pub fn unify(&mut self, to: &SqlType) -> Result<()> {
-        let wanted = to.view_type()?;
-        for index in 0..self.len() {
-            if self.operands[index].data_type != wanted {
-                self.cast(index, to)?;
-            }
+    /// Casts an operand only if its Arrow type is another, so that text is never cut or padded.
+    pub fn unify_operand(&mut self, index: usize, to: &SqlType) -> Result<()> {
+        match self.operand(index).view_type()? == to.view_type()? {
+            true => Ok(()),
+            false => self.cast(index, to),
         }
-        Ok(())
+    }
+
+    /// The same for all operands.
+    pub fn unify(&mut self, to: &SqlType) -> Result<()> {
+        (0..self.len()).try_for_each(|index| self.unify_operand(index, to))
     }
 
     /// Runs the same function for a result of the type `wider`, and casts that.

@@ -13,6 +13,7 @@ use super::conform::without;
 use super::kernel::*;
 use super::number::{decimal, exact_digits, promoted};
 use crate::column::Lists;
+use crate::error::Error;
 
 pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("=", |call| compare(call, Relation::Equal)),
@@ -67,6 +68,10 @@ impl Relation {
     }
 }
 
+pub(super) fn incomparable() -> Error {
+    refuse("values of these types cannot be compared")
+}
+
 /// The answer for each row. Where an operand is null it is arbitrary.
 type Test = Box<dyn Fn(&Operands) -> Result<BooleanBuffer> + Send + Sync>;
 
@@ -119,7 +124,7 @@ fn bind_test(call: &mut Call, relation: Relation) -> Result<Test> {
         (Array(_), Array(_)) | (Row(_), Row(_)) if relation.is_equality() => {
             Ok(by_ordering(relation))
         }
-        _ => Err(refuse("values of these types cannot be compared")),
+        _ => Err(incomparable()),
     }
 }
 
@@ -238,16 +243,15 @@ fn extreme(call: &mut Call, wanted: Ordering) -> Result<Kernel> {
 pub(super) type Order<'a> = Box<dyn Fn(usize, usize) -> Ordering + 'a>;
 
 fn values<'a, T: Value<'a>>(array: &'a dyn Array) -> Result<T::Values> {
-    T::values(array).ok_or_else(|| refuse("values of these types cannot be compared"))
+    T::values(array).ok_or_else(incomparable)
 }
 
 /// Java's `compareTo` for two arrays of one type. Null is least, NaN is greatest, and -0.0 is less
 /// than 0.0. Lists and rows compare element by element. Maps have no order, and are refused.
 pub(super) fn ordering<'a>(left: &'a dyn Array, right: &'a dyn Array) -> Result<Order<'a>> {
-    let unlike = || refuse("values of these types cannot be compared");
     let order: Order = match (left.data_type(), right.data_type()) {
         (DataType::List(_), DataType::List(_)) => {
-            let (a, b) = Lists::of(left).zip(Lists::of(right)).ok_or_else(unlike)?;
+            let (a, b) = Lists::of(left).zip(Lists::of(right)).ok_or_else(incomparable)?;
             let items = ordering(a.items, b.items)?;
             Box::new(move |i, j| {
                 let (i, j) = (a.ranges.get(i), b.ranges.get(j));
@@ -266,7 +270,7 @@ pub(super) fn ordering<'a>(left: &'a dyn Array, right: &'a dyn Array) -> Result<
             let (a, b) = (values::<i128>(left)?, values::<i128>(right)?);
             Box::new(move |i, j| a[i].cmp(&b[j]))
         }
-        (a, b) if a != b => return Err(unlike()),
+        (a, b) if a != b => return Err(incomparable()),
         (DataType::Null, _) => Box::new(|_, _| Ordering::Equal),
         (DataType::Boolean, _) => {
             let (a, b) = (values::<bool>(left)?, values::<bool>(right)?);

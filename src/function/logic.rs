@@ -118,7 +118,7 @@ fn require_not_null(call: &mut Call) -> Result<Kernel> {
 /// The operands are conditions and values in turn, and last the value for all other rows.
 fn case(call: &mut Call) -> Result<Kernel> {
     if call.len().is_multiple_of(2) {
-        return Err(refuse("it has a wrong number of operands"));
+        return Err(other_count());
     }
     check_boolean(call.types().step_by(2).take(call.len() / 2))?;
     for value in (1..call.len()).step_by(2).chain([call.len() - 1]) {

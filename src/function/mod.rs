@@ -9,7 +9,6 @@ mod catalog;
 mod collection;
 mod compare;
 mod conform;
-mod date_format;
 mod evaluator;
 mod expression;
 mod hash;
@@ -32,7 +31,6 @@ mod url;
 mod version;
 
 pub use catalog::built_in_names;
-pub(crate) use date_format::DateFormat;
 pub use evaluator::{Evaluator, Refusals, Settings};
 pub use expression::{Bound, Expression, Function, Literal, Sarg};
 pub use host::{HostFunctions, ScalarFunction};
@@ -41,8 +39,12 @@ pub use sql_type::{SqlType, TimeAttribute, TypeKind};
 
 /// The start of a text that may be too long for a message.
 fn shortened(text: &str) -> String {
-    const MAX_CHARS: usize = 200;
-    match text.char_indices().nth(MAX_CHARS) {
+    shortened_to(text, 200)
+}
+
+/// Keeps a message that quotes its input from growing with it.
+pub(crate) fn shortened_to(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }

@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, new_empty_array};
 use arrow_buffer::{BooleanBuffer, i256};
 use arrow_select::concat::concat;
 
-use super::compare::ordering;
+use super::compare::{incomparable, ordering};
 use super::expression::{Bound, Expression, Literal, Sarg};
 use super::kernel::*;
 use super::literal::to_array;
@@ -162,7 +162,7 @@ fn common_type(value: &SqlType, bounds: &SqlType) -> Result<SqlType> {
         (Timestamp(a) | TimestampLtz(a), Timestamp(b) | TimestampLtz(b)) => {
             TimestampLtz(*a.max(b)).into()
         }
-        _ => return Err(refuse("values of these types cannot be compared")),
+        _ => return Err(incomparable()),
     })
 }
 

@@ -5,6 +5,7 @@
 
 use std::net::Ipv6Addr;
 
+use super::cast::parse::java_int;
 use super::kernel::*;
 use super::string::encoding::{decode_utf8, push_hex};
 use super::string::is_java_whitespace;
@@ -69,7 +70,7 @@ impl<'a> Url<'a> {
             true => server.find(']').filter(|end| is_ipv6(&server[1..*end]))? + 1,
             false => server.find(':').unwrap_or(server.len()),
         });
-        let has_port = |digits: &str| digits.is_empty() || port_number(digits) >= Some(-1);
+        let has_port = |digits: &str| digits.is_empty() || java_int(digits) >= Some(-1);
         let is_valid = (port.is_empty() || port.strip_prefix(':').is_some_and(has_port))
             && !host.contains(|it: char| it.is_ascii_control() || LOOKALIKES.contains(it));
         is_valid.then_some(Self { authority: Some(authority), user_info, host, file, ..self })
@@ -91,18 +92,6 @@ impl<'a> Url<'a> {
             "REF" => self.fragment,
             _ => None,
         }
-    }
-}
-
-/// Java reads the digits of any script, and in each script they are a run of ten.
-fn port_number(text: &str) -> Option<i32> {
-    let digit = |it: char| {
-        let run = ('\0'..=it).rev().take_while(|it| super::string::DIGITS.contains(*it)).count();
-        run.checked_sub(1).map_or(it, |value| char::from(b'0' + (value % 10) as u8))
-    };
-    match text.is_ascii() {
-        true => text.parse().ok(),
-        false => text.chars().map(digit).collect::<String>().parse().ok(),
     }
 }
 

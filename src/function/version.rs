@@ -49,8 +49,7 @@ impl Expression {
 }
 
 fn holds_fractions(of: &SqlType) -> bool {
-    matches!(of.kind, TypeKind::Float | TypeKind::Double | TypeKind::Decimal(..))
-        || super::cast::children(of).any(holds_fractions)
+    of.is_float() || of.is_decimal() || of.children().any(holds_fractions)
 }
 
 fn call_differs(name: &str, operands: &[Expression], result: &SqlType) -> bool {

@@ -1,6 +1,6 @@
 //! The tables that a compiled plan describes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -58,7 +58,8 @@ impl CatalogTable {
     /// The places of the primary key's columns among `names`, or none if one is missing.
     pub fn key_among(&self, names: &[&str]) -> Vec<usize> {
         let key = self.resolved_table.iter().flat_map(|table| &table.schema.primary_key);
-        let place = |name: &String| names.iter().position(|other| other == name);
+        let places: HashMap<_, _> = names.iter().copied().zip(0..).collect();
+        let place = |name: &String| places.get(name.as_str()).copied();
         key.flat_map(|key| &key.columns).map(place).collect::<Option<_>>().unwrap_or_default()
     }
 
@@ -81,16 +82,14 @@ impl CatalogTable {
         {
             return Err(Error::unsupported(format!("a column cannot have the name '{name}'")));
         }
-        names.remove(ROW_KIND_COLUMN);
         let columns = fields.iter().map(|(name, sql_type)| Column::typed(name.clone(), sql_type));
-        let key = resolved.and_then(|table| table.schema.primary_key.as_ref());
-        let key = key.filter(|key| key.columns.iter().all(|name| names.contains(name.as_str())));
+        let key = self.key_among(&Vec::from_iter(fields.iter().map(|(name, _)| name.as_str())));
         Ok(Table {
             name: last_name(&identifier),
             identifier,
             options,
             columns: columns.collect::<Result<_>>()?,
-            primary_key: key.map(|key| key.columns.clone()).unwrap_or_default(),
+            primary_key: key.into_iter().map(|place| fields[place].0.clone()).collect(),
         })
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::job::Refusal;
 use super::json;
 use crate::error::{Error, Result};
-use crate::function::Expression;
+use crate::function::{Expression, shortened_to};
 
 const MAX_NODES: usize = 10_000;
 const MAX_EDGES: usize = 20_000;
@@ -72,7 +72,7 @@ impl CompiledNode {
         let Some(Value::String(node_type)) = fields.remove("type") else {
             return Err(Error::invalid_data(format!("node {id} has no type")));
         };
-        let node_type = json::shortened(node_type, 100);
+        let node_type = shortened_to(&node_type, 100);
         Ok(Self { id, position, node_type, inputs: Vec::new(), readers: 0, fields })
     }
 

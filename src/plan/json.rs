@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::function::shortened_to;
 use crate::json::{MAX_DEPTH, depth, parse_any_depth};
 
 const MAX_BYTES: usize = 32 << 20;
@@ -38,14 +39,5 @@ pub(super) fn read(text: &[u8]) -> Result<Value> {
 /// An error names the field at fault.
 pub(super) fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
     serde_path_to_error::deserialize(value)
-        .map_err(|error| Error::invalid_argument(shortened(error.to_string(), 1000)))
-}
-
-/// Keeps a message that quotes its input from growing with it.
-pub(super) fn shortened(mut text: String, characters: usize) -> String {
-    if let Some((end, _)) = text.char_indices().nth(characters) {
-        text.truncate(end);
-        text.push('…');
-    }
-    text
+        .map_err(|error| Error::invalid_argument(shortened_to(&error.to_string(), 1000)))
 }

@@ -20,6 +20,7 @@ mod settings;
 mod shuffles;
 mod simplify;
 mod stages;
+mod stream;
 mod translate;
 
 use std::collections::{HashMap, HashSet};
@@ -30,6 +31,7 @@ use placement::Site;
 use settings::Settings;
 
 use crate::error::Result;
+use crate::function::shortened_to;
 
 /// Translates a compiled plan. It is an error if either JSON is damaged or too large, but a plan that
 /// cannot run gives a job with [refusals](Job::refusals).
@@ -85,7 +87,7 @@ fn refused(plan: &CompiledPlan, mut refusals: Vec<Refusal>) -> Job {
     refusals.retain(|refusal| listed.insert(refusal.clone()));
     for refusal in &mut refusals {
         refusal.node_type = refusal.node.and_then(|node| Some(types.get(&node)?.to_string()));
-        refusal.reason = json::shortened(std::mem::take(&mut refusal.reason), 2000);
+        refusal.reason = shortened_to(&refusal.reason, 2000);
     }
     Job::new(refusals)
 }

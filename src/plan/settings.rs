@@ -12,28 +12,37 @@ use crate::function;
 pub(super) const TIME_ZONE: &str = "table.local-time-zone";
 const LEGACY_CAST: &str = "table.exec.legacy-cast-behaviour";
 
+/// The JSON of the settings.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Given {
+    /// Flink's `table.local-time-zone`, which is required here or among the `options`.
     time_zone: Option<String>,
+    /// Those under which the plan was compiled, by Flink's names.
     #[serde(default)]
     options: BTreeMap<String, String>,
+    /// By a table's identifier or its last name.
     #[serde(default)]
     sources: BTreeMap<String, SourceSettings>,
+    /// That of the tables that `sources` does not list. Without it, those are refused.
     default_changelog: Option<Changelog>,
+    /// The names of the host's scalar functions.
     #[serde(default)]
     functions: Vec<String>,
+    /// The names of those that may give another result for the same arguments.
     #[serde(default)]
     nondeterministic_functions: Vec<String>,
     placement: Option<PlacementSettings>,
 }
 
-/// Asks for a job in which what cannot run natively stays on Flink.
+/// Asks for a job inside Flink's own, in which a node that cannot run natively stays on Flink. Scans,
+/// `VALUES`, lookup joins and sinks always stay there, and an exchange runs wherever its readers do.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PlacementSettings {
+    /// The ids of nodes that must stay on Flink. All that stayed in one job yield that job again.
     pub on_flink: HashSet<u64>,
-    /// A sink is always on Flink, so `on_flink` says nothing of its materializer.
+    /// The ids of sinks whose materializer must stay on Flink.
     pub materializers_on_flink: HashSet<u64>,
     /// Whether nodes run natively even where that gains nothing.
     pub everything: bool,

@@ -199,6 +199,7 @@ fn what_cannot_run_natively_stays_on_flink() {
     let limit = json!([{"type": "LimitPushDown", "limit": 3}]);
     let broadcast = json!({"type": "BROADCAST"});
     let coin = json!({"kind": "CALL", "systemName": "coin", "operands": [], "type": "BOOLEAN"});
+    let joined = Case::own("counted_join").with("join", "joinSpec/nonEquiCondition", coin.clone());
     let (mut unknown, mut random) = (count(), count().with("calc", "condition", coin));
     unknown.settings["sources"] = json!({});
     random.settings["nondeterministic_functions"] = json!(["coin"]);
@@ -217,6 +218,14 @@ fn what_cannot_run_natively_stays_on_flink() {
         (
             count().with("calc", "type", json!("stream-exec-teleport_1")),
             &[("teleport", "not supported"), ("group", "not known")],
+        ),
+        (
+            joined,
+            &[
+                ("mini", "mini-batches"),
+                ("mini", "mini-batches"),
+                ("join", "only the condition of an inner"),
+            ],
         ),
         (unknown, &[("calc", "not known"), ("group", "not known")]),
         (random, &[("calc", "not deterministic")]),

@@ -10,7 +10,6 @@ mod text;
 
 use super::kernel::*;
 use super::time;
-pub(super) use nested::children;
 
 pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("CAST", |call| cast(call, call.legacy_cast())),
@@ -41,7 +40,7 @@ fn cast(call: &mut Call, is_lenient: bool) -> Result<Kernel> {
 }
 
 fn reads_text(from: &SqlType, to: &SqlType) -> bool {
-    let mut inner = nested::children(from).zip(nested::children(to));
+    let mut inner = from.children().zip(to.children());
     from.is_text() && !to.is_text() && !to.is_binary() || inner.any(|(a, b)| reads_text(a, b))
 }
 
@@ -54,8 +53,8 @@ pub(super) fn differs(from: &SqlType, to: &SqlType) -> bool {
         (Timestamp(_) | TimestampLtz(_), Time(digits)) => *digits < 3,
         // Only these are held in a unit that has room for more digits than the type says.
         (Timestamp(digits) | TimestampLtz(digits), Char(_) | VarChar(_)) => digits % 3 != 0,
-        _ if to.is_text() => nested::children(from).any(|it| differs(it, to)),
-        _ => nested::children(from).zip(nested::children(to)).any(|(a, b)| differs(a, b)),
+        _ if to.is_text() => from.children().any(|it| differs(it, to)),
+        _ => from.children().zip(to.children()).any(|(a, b)| differs(a, b)),
     }
 }
 

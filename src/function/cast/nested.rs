@@ -15,24 +15,12 @@ use crate::function::conform::{field, owner_of_item, used_items};
 use crate::function::kernel::*;
 use crate::function::node::{Node, Scope};
 
-/// The types of an array's elements, of a map's keys and values, or of a row's fields.
-pub(in crate::function) fn children(of: &SqlType) -> impl Iterator<Item = &SqlType> {
-    static COUNT: SqlType = SqlType { kind: TypeKind::Int, nullable: false, time_attribute: None };
-    let own: [Option<&SqlType>; 2] = match &of.kind {
-        TypeKind::Array(item) => [Some(item), None],
-        TypeKind::Multiset(item) => [Some(item), Some(&COUNT)],
-        TypeKind::Map(key, value) => [Some(key), Some(value)],
-        _ => [None; 2],
-    };
-    own.into_iter().flatten().chain(of.fields().iter().map(|(_, field)| field))
-}
-
 fn bind_children<'a>(
     call: &Call,
     from: &SqlType,
     to: impl Iterator<Item = &'a SqlType>,
 ) -> Result<Vec<Node>> {
-    children(from).zip(to).map(|(a, b)| call.node(STRICT, vec![Node::column(0, a)?], b)).collect()
+    from.children().zip(to).map(|(a, b)| call.node(STRICT, vec![Node::column(0, a)?], b)).collect()
 }
 
 /// The children of a column after their casts, with none of the values that lie under a null.
@@ -69,7 +57,7 @@ pub(super) fn cast(call: &mut Call, from: &SqlType, is_lenient: bool) -> Result<
         (Row(a), Row(b)) if a.len() == b.len() => {}
         _ => return no_such_cast(),
     }
-    let casts = bind_children(call, from, children(to))?;
+    let casts = bind_children(call, from, to.children())?;
     if casts.iter().all(Node::is_column) && from.view_type()? == to.view_type()? {
         return Ok(Kernel::identity());
     }

@@ -167,6 +167,11 @@ fn long_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
     )
 }
 
+/// Java's `Integer.parseInt`.
+pub(in crate::function) fn java_int(text: &str) -> Option<i64> {
+    ascii_digits(text).parse::<i32>().ok().map(i64::from)
+}
+
 /// The text with the digits of every script written as ASCII.
 pub(in crate::function) fn ascii_digits(text: &str) -> Cow<'_, str> {
     let plain = |it: char| {

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::check_comparable;
 use super::pool::{Part, Pool, retain};
-use super::{check_comparable, unify};
 use crate::function::kernel::*;
 use crate::function::optional::{Omitted, with_defaults};
 
@@ -23,7 +23,7 @@ pub(super) fn chain(call: &mut Call, part: Part) -> Result<Kernel> {
         Part::Itself => element_type(call.result())?,
         _ => call.result().clone(),
     };
-    (0..call.len()).try_for_each(|index| unify(call, index, &of))?;
+    call.unify(&of)?;
     kernel(move |operands| {
         let pool = Pool::new(operands, (0..operands.len()).map(|index| (index, part)))?;
         pool.arrays(operands, |row, out| Ok(pool.extend(row, out)))
@@ -33,8 +33,8 @@ pub(super) fn chain(call: &mut Call, part: Part) -> Result<Kernel> {
 /// The array and the value, in this order of the two operands.
 pub(super) fn with_element(call: &mut Call, order: [usize; 2]) -> Result<Kernel> {
     call.arity(2..=2)?;
-    unify(call, 0, call.result())?;
-    unify(call, 1, &element_type(call.result())?)?;
+    call.unify_operand(0, call.result())?;
+    call.unify_operand(1, &element_type(call.result())?)?;
     kernel(move |operands| {
         let pool = Pool::new(operands, order.map(|index| ARRAY_AND_VALUE[index]))?;
         pool.arrays(operands, |row, out| Ok(pool.extend(row, out)))
@@ -55,7 +55,7 @@ pub(super) fn item(call: &mut Call) -> Result<Kernel> {
 
 /// For a function that gives one of the elements.
 fn unify_with_result(call: &mut Call) -> Result<()> {
-    unify(call, 0, &TypeKind::Array(Box::new(call.result().clone())).into())
+    call.unify_operand(0, &TypeKind::Array(Box::new(call.result().clone())).into())
 }
 
 pub(super) fn only_element(call: &mut Call) -> Result<Kernel> {
@@ -74,7 +74,7 @@ fn prepare_search(call: &mut Call) -> Result<()> {
     call.arity(2..=2)?;
     let element = element_type(call.operand(0))?;
     check_comparable(&element)?;
-    unify(call, 1, &element)
+    call.unify_operand(1, &element)
 }
 
 pub(super) fn contains(call: &mut Call) -> Result<Kernel> {
@@ -206,7 +206,7 @@ pub(super) enum SetOperation {
 pub(super) fn set(call: &mut Call, operation: SetOperation) -> Result<Kernel> {
     call.arity(if operation == SetOperation::Union { 1..=2 } else { 2..=2 })?;
     check_comparable(&element_type(call.result())?)?;
-    (0..call.len()).try_for_each(|index| unify(call, index, call.result()))?;
+    call.unify(call.result())?;
     kernel(move |operands| {
         let pool = Pool::new(operands, (0..operands.len()).map(|index| (index, Part::Elements)))?;
         let mut comparer = pool.comparer()?;

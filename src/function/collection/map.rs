@@ -4,8 +4,8 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
-use super::pool::{Part, Pool, Rows, into_rows, other_result, retain};
-use super::{check_comparable, unify};
+use super::check_comparable;
+use super::pool::{Part, Pool, Rows, into_rows, retain};
 use crate::function::kernel::*;
 
 fn key_and_value(map: &SqlType) -> Result<(SqlType, SqlType)> {
@@ -71,7 +71,7 @@ pub(super) fn construct(call: &mut Call) -> Result<Kernel> {
     if !call.len().is_multiple_of(2) {
         return Err(refuse("a key has no value"));
     }
-    (0..call.len()).try_for_each(|index| unify(call, index, [&key, &value][index % 2]))?;
+    (0..call.len()).try_for_each(|index| call.unify_operand(index, [&key, &value][index % 2]))?;
     let every_other = |first| (first..call.len()).step_by(2).map(|it| (it, Part::Itself)).collect();
     let [keys, values]: [Vec<_>; 2] = [0, 1].map(every_other);
     kernel(move |operands| maps(operands, &keys, &values, Keep::Last))
@@ -86,7 +86,7 @@ pub(super) fn from_arrays(call: &mut Call) -> Result<Kernel> {
 /// The entries of a later map win, and come first.
 pub(super) fn union(call: &mut Call) -> Result<Kernel> {
     key_and_value(call.result())?;
-    (0..call.len()).try_for_each(|index| unify(call, index, call.result()))?;
+    call.unify(call.result())?;
     let backwards = |part| (0..call.len()).rev().map(|index| (index, part)).collect();
     let [keys, values]: [Vec<_>; 2] = [Part::Keys, Part::Values].map(backwards);
     kernel(move |operands| maps(operands, &keys, &values, Keep::First))
@@ -100,9 +100,9 @@ pub(super) fn item(call: &mut Call) -> Result<Kernel> {
             return Err(refuse("the key must have the type of the map's keys"));
         }
         key = TypeKind::BigInt.into();
-        unify(call, 0, &TypeKind::Map(Box::new(key.clone()), Box::new(value)).into())?;
+        call.unify_operand(0, &TypeKind::Map(Box::new(key.clone()), Box::new(value)).into())?;
     }
-    unify(call, 1, &key)?;
+    call.unify_operand(1, &key)?;
     kernel(|operands| {
         // The map's keys come first in their pool, so that each has the index of its value.
         let keys = Pool::new(operands, [(0, Part::Keys), (1, Part::Itself)])?;

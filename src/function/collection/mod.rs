@@ -47,22 +47,12 @@ pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("STR_TO_MAP", text::to_map),
 ];
 
-/// Casts an operand only if its Arrow type is another, so that text is never cut or padded.
-fn unify(call: &mut Call, index: usize, to: &SqlType) -> Result<()> {
-    match call.operand(index).view_type()? == to.view_type()? {
-        true => Ok(()),
-        false => call.cast(index, to),
-    }
-}
-
 /// Refuses the types whose values Flink compares in one way or another, by how it holds them.
 fn check_comparable(of: &SqlType) -> Result<()> {
-    let parts = match &of.kind {
-        TypeKind::Map(..) | TypeKind::Multiset(_) => return Err(refuse("it cannot compare maps")),
-        TypeKind::Array(element) => vec![element.as_ref()],
-        _ => of.fields().iter().map(|it| &it.1).collect(),
-    };
-    parts.into_iter().try_for_each(|part| match part.is_float() {
+    if matches!(of.kind, TypeKind::Map(..) | TypeKind::Multiset(_)) {
+        return Err(refuse("it cannot compare maps"));
+    }
+    of.children().try_for_each(|part| match part.is_float() {
         true => Err(refuse("it cannot compare arrays or rows that hold floats")),
         false => check_comparable(part),
     })
@@ -97,7 +87,7 @@ fn item(call: &mut Call) -> Result<Kernel> {
 fn row(call: &mut Call) -> Result<Kernel> {
     let fields = call.result().fields();
     call.arity(fields.len()..=fields.len())?;
-    fields.iter().enumerate().try_for_each(|(index, (_, of))| unify(call, index, of))?;
+    fields.iter().enumerate().try_for_each(|(index, (_, of))| call.unify_operand(index, of))?;
     kernel(|operands| {
         let columns = (0..operands.len()).map(|index| operands.column(index));
         Ok(Arc::new(into_rows(

@@ -40,10 +40,6 @@ pub(super) struct Pool {
     sources: Vec<Source>,
 }
 
-fn other_type() -> Error {
-    refuse("it does not take operands of these types")
-}
-
 fn check_count(elements: usize) -> Result<()> {
     match elements > MAX_ELEMENTS {
         true => Err(Error::limit_exceeded(format!("a column has over {MAX_ELEMENTS} elements"))),
@@ -59,21 +55,21 @@ impl Pool {
     ) -> Result<Self> {
         let (mut sources, mut arrays, mut start) = (Vec::new(), Vec::new(), 0);
         for (index, part) in parts {
-            let operand = operands.values.get(index).ok_or_else(other_type)?;
+            let operand = operands.values.get(index).ok_or_else(other_types)?;
             let array = &operand.array;
             let (elements, offsets) = match (part, array.as_list_opt(), array.as_map_opt()) {
                 (Part::Itself, ..) => (array, None),
                 (Part::Elements, Some(list), _) => (list.values(), Some(list.offsets())),
                 (Part::Keys, _, Some(map)) => (map.keys(), Some(map.offsets())),
                 (Part::Values, _, Some(map)) => (map.values(), Some(map.offsets())),
-                _ => return Err(other_type()),
+                _ => return Err(other_types()),
             };
             sources.push(Source { operand: operand.clone(), start, offsets: offsets.cloned() });
             arrays.push(elements.as_ref());
             start += elements.len();
         }
         check_count(start)?;
-        let elements = arrow_select::concat::concat(&arrays).map_err(|_| other_type())?;
+        let elements = arrow_select::concat::concat(&arrays).map_err(|_| other_types())?;
         Ok(Self { elements, sources })
     }
 
@@ -242,8 +238,4 @@ pub(super) fn into_rows(
     let DataType::Struct(fields) = of else { return Err(other_result()) };
     StructArray::try_new_with_length(fields.clone(), columns, None, count)
         .map_err(|_| other_result())
-}
-
-pub(super) fn other_result() -> Error {
-    refuse("it does not give a result of this type")
 }

@@ -86,12 +86,7 @@ fn present<'a>(array: &'a dyn Array, of: &'a SqlType, version: Version) -> Resul
                 write_list("[]", span(list.offsets(), index), out, &element)
             }))
         }
-        TypeKind::Map(key, value) if key.is_text() => map(array, value, version),
-        TypeKind::Multiset(key) if key.is_text() => {
-            static COUNT: SqlType =
-                SqlType { kind: TypeKind::Int, nullable: false, time_attribute: None };
-            map(array, &COUNT, version)
-        }
+        TypeKind::Map(key, _) | TypeKind::Multiset(key) if key.is_text() => map(array, of, version),
         TypeKind::Row(fields) => {
             let columns = fields.iter().zip(array.as_struct().columns());
             let members =
@@ -112,10 +107,10 @@ fn span(offsets: &[i32], index: usize) -> std::ops::Range<usize> {
     offsets[index] as usize..offsets[index + 1] as usize
 }
 
-fn map<'a>(array: &'a dyn Array, value: &'a SqlType, version: Version) -> Result<Writer<'a>> {
+fn map<'a>(array: &'a dyn Array, of: &'a SqlType, version: Version) -> Result<Writer<'a>> {
     let map = array.as_map();
     let names = <&str>::values(map.keys()).ok_or_else(|| refuse("a map's keys are not text"))?;
-    let values = writer(map.values(), Some(value), version)?;
+    let values = writer(map.values(), of.children().last(), version)?;
     Ok(Box::new(move |index, out| {
         let members = span(map.offsets(), index)
             .map(|at| Ok((<&str as Value>::read(&names, at)?, &values, at)));

@@ -11,6 +11,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::kernel::*;
+use super::string::push_units;
 use crate::json::short_escape;
 use value::{Json, Kind};
 
@@ -80,6 +81,7 @@ fn unescape(mut text: &str) -> Option<String> {
         units.push(unit);
         text = &rest[length..];
     }
-    let characters = char::decode_utf16(units.into_iter().chain(text.encode_utf16()));
-    Some(characters.map(|character| character.unwrap_or('?')).collect())
+    let mut unescaped = String::new();
+    push_units(units.into_iter().chain(text.encode_utf16()), &mut unescaped);
+    Some(unescaped)
 }

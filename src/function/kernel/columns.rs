@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, BooleanArray, new_null_array};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 
-use super::{Operand, Operands, Value, primitive_array, refuse};
+use super::{Operand, Operands, Value, other_types, primitive_array};
 use crate::error::Result;
 
 /// A number that operands can be read as.
@@ -39,7 +39,7 @@ impl Operands<'_> {
         match T::values(array) {
             Some(values) => Ok(values),
             None if array.data_type().is_null() => Ok(vec![T::default(); array.len()].into()),
-            None => Err(refuse("it does not take operands of these types")),
+            None => Err(other_types()),
         }
     }
 

@@ -30,6 +30,18 @@ pub(super) fn refuse(reason: impl Into<String>) -> Error {
     Error::unsupported(reason)
 }
 
+pub(super) fn other_types() -> Error {
+    refuse("it does not take operands of these types")
+}
+
+pub(super) fn other_result() -> Error {
+    refuse("it does not give a result of this type")
+}
+
+pub(super) fn other_count() -> Error {
+    refuse("it has a wrong number of operands")
+}
+
 /// Why a row has no value, where Flink throws.
 #[cold]
 pub(super) fn fail(cause: impl Into<String>) -> Error {

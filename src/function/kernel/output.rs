@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, PrimitiveArray, downcast_primitive};
 use arrow_buffer::{ArrowNativeType, NullBuffer, NullBufferBuilder, ScalarBuffer};
 use arrow_schema::DataType;
 
-use super::refuse;
+use super::other_result;
 use crate::column::{TextCheck, binary_as_text};
 use crate::error::{Error, Result};
 
@@ -29,10 +29,6 @@ pub(in crate::function) trait Output: Sized {
 #[cold]
 fn too_much_text() -> Error {
     Error::limit_exceeded("a function gives more than 1 GiB of strings for one batch")
-}
-
-fn other_result() -> Error {
-    refuse("it does not give a result of this type")
 }
 
 /// An array of any primitive type that is as wide as `T`.

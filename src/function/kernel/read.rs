@@ -2,10 +2,10 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, downcast_primitive_array};
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 
-use super::{Operand, Operands, fail, refuse};
+use super::{Operand, Operands, fail, other_count, other_types};
 use crate::column::{FlatStrings, as_utf8};
 use crate::error::Result;
 
@@ -21,13 +21,12 @@ pub(in crate::function) trait Value<'a>: Sized {
 
 /// The numbers of a primitive array, if they are as wide as `T`.
 pub(in crate::function) fn native_values<T: ArrowNativeType>(array: &dyn Array) -> Option<&[T]> {
-    let buffer = downcast_primitive_array!(array => array.values().inner(), _ => return None);
-    (array.data_type().primitive_width() == Some(size_of::<T>())).then(|| buffer.typed_data())
+    buffer_of::<T>(array).map(Buffer::typed_data)
 }
 
-fn shared<T: ArrowNativeType>(array: &dyn Array) -> Option<ScalarBuffer<T>> {
+fn buffer_of<T>(array: &dyn Array) -> Option<&Buffer> {
     let buffer = downcast_primitive_array!(array => array.values().inner(), _ => return None);
-    (array.data_type().primitive_width() == Some(size_of::<T>())).then(|| buffer.clone().into())
+    (array.data_type().primitive_width() == Some(size_of::<T>())).then_some(buffer)
 }
 
 macro_rules! number {
@@ -38,7 +37,7 @@ macro_rules! number {
             fn values(array: &dyn Array) -> Option<Self::Values> {
                 use DataType::*;
                 match array.data_type() {
-                    $own => shared(array),
+                    $own => Some(buffer_of::<Self>(array)?.clone().into()),
                     $($narrower => {
                         Some(native_values::<$from>(array)?.iter().map(|&it| it as Self).collect())
                     })*
@@ -118,7 +117,7 @@ impl<'a, T: Value<'a>> Reader<'a, T> {
         let array = operand.array.as_ref();
         let values = T::values(array);
         if values.is_none() && !array.data_type().is_null() {
-            return Err(refuse("it does not take operands of these types"));
+            return Err(other_types());
         }
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         Ok(Self { values, nulls, mask: if operand.is_scalar { 0 } else { usize::MAX } })
@@ -172,7 +171,7 @@ pub(in crate::function) trait Arguments<'a>: Sized {
 }
 
 fn check_count(operands: &Operands, count: usize) -> Result<()> {
-    if operands.len() == count { Ok(()) } else { Err(refuse("it has a wrong number of operands")) }
+    if operands.len() == count { Ok(()) } else { Err(other_count()) }
 }
 
 impl<'a, A: Argument<'a>> Arguments<'a> for A {

@@ -116,6 +116,19 @@ impl SqlType {
         }
     }
 
+    /// The types of an array's elements, of a map's keys and values, or of a row's fields.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        static COUNT: SqlType =
+            SqlType { kind: TypeKind::Int, nullable: false, time_attribute: None };
+        let own: [Option<&SqlType>; 2] = match &self.kind {
+            TypeKind::Array(item) => [Some(item), None],
+            TypeKind::Multiset(item) => [Some(item), Some(&COUNT)],
+            TypeKind::Map(key, value) => [Some(key), Some(value)],
+            _ => [None; 2],
+        };
+        own.into_iter().flatten().chain(self.fields().iter().map(|(_, field)| field))
+    }
+
     /// TINYINT, SMALLINT, INT or BIGINT.
     pub fn is_integer(&self) -> bool {
         use TypeKind::*;

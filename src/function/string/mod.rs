@@ -60,8 +60,7 @@ pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
 ];
 
 static LETTERS: LazyLock<CharSet> = LazyLock::new(|| CharSet::assigned(r"[\p{L}&&\x00-\uffff]"));
-pub(super) static DIGITS: LazyLock<CharSet> =
-    LazyLock::new(|| CharSet::assigned(r"[\p{Nd}&&\x00-\uffff]"));
+static DIGITS: LazyLock<CharSet> = LazyLock::new(|| CharSet::assigned(r"[\p{Nd}&&\x00-\uffff]"));
 
 pub(super) fn check_size(bytes: usize) -> Result<()> {
     match bytes > MAX_VALUE_BYTES {
@@ -119,7 +118,7 @@ fn concat(_: &mut Call) -> Result<Kernel> {
 }
 
 fn concat_ws(call: &mut Call) -> Result<Kernel> {
-    call.arity(1..=usize::MAX)?;
+    call.arity(1..)?;
     kernel(|operands| {
         let separators = operands.reader::<&str>(0)?;
         let parts = (1..operands.len()).map(|index| operands.reader::<&str>(index));
@@ -133,7 +132,7 @@ fn concat_ws(call: &mut Call) -> Result<Kernel> {
 }
 
 fn elt(call: &mut Call) -> Result<Kernel> {
-    call.arity(2..=usize::MAX)?;
+    call.arity(2..)?;
     kernel(|operands| {
         let positions = operands.reader::<i64>(0)?;
         let choices = (1..operands.len()).map(|index| operands.reader::<&[u8]>(index));

@@ -1,6 +1,6 @@
 //! Sums and differences of times and intervals, and multiples of intervals.
 
-use super::{MILLIS_PER_DAY, Moment, Unit, map_moments, other_types};
+use super::{MILLIS_PER_DAY, Moment, Unit, map_moments};
 use crate::calendar::{Day, SECONDS_PER_DAY, first_of_month};
 use crate::error::Error;
 use crate::function::kernel::TypeKind::*;

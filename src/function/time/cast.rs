@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::strict::Formatter;
-use super::{MILLIS_PER_DAY, Moment, Unit, map_moments, other_types, plain, zone};
+use super::{MILLIS_PER_DAY, Moment, Unit, map_moments, plain, zone};
 use crate::calendar::Day;
 use crate::function::kernel::TypeKind::*;
 use crate::function::kernel::*;

@@ -1,6 +1,6 @@
 //! The functions that read the processing time.
 
-use super::{Unit, other_types, zone};
+use super::{Unit, zone};
 use crate::function::kernel::*;
 
 /// The time as the result's type has it, which for all but an instant is the local time.

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::{MILLIS_PER_DAY, Moment, Unit, julian, map_moments, other_types, zone};
+use super::{MILLIS_PER_DAY, Moment, Unit, julian, map_moments, zone};
 use crate::calendar::{Day, first_of_month, weekday};
 use crate::error::Error;
 use crate::function::kernel::TypeKind::*;

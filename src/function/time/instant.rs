@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use arrow_array::ArrayRef;
 use jiff::tz::TimeZone;
 
-use super::{Moment, Unit, map_moments, other_types, text};
+use super::{Moment, Unit, map_moments, text};
 use crate::calendar::NANOS_PER_SECOND;
 use crate::function::kernel::TypeKind::*;
 use crate::function::kernel::*;

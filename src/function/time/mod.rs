@@ -7,10 +7,11 @@ mod arithmetic;
 mod cast;
 mod clock;
 mod fields;
+mod format;
 mod instant;
-pub(super) mod julian;
+mod julian;
 mod lenient;
-pub(super) mod pattern;
+mod pattern;
 mod plain;
 mod strict;
 mod text;
@@ -150,10 +151,6 @@ fn out_of_range() -> Error {
         "the time is out of its type's range, which is the years 1678 to 2261 for a timestamp with \
          more than 6 digits",
     )
-}
-
-fn other_types() -> Error {
-    refuse("it does not take these types")
 }
 
 /// A kernel whose result is the DATE, TIME or timestamp of the moment that `compute` gives.

@@ -2,7 +2,7 @@
 
 use super::{MILLIS_PER_DAY, Moment, julian};
 use crate::calendar::{SECONDS_PER_DAY, days_since_1970};
-use crate::function::cast::parse::ascii_digits;
+use crate::function::cast::parse::java_int;
 use crate::function::kernel::{Result, fail};
 use crate::function::version::Version;
 
@@ -70,12 +70,12 @@ pub fn jdbc_timestamp(text: &str) -> Option<Moment> {
     if length(fraction) > 9 || fraction.starts_with(['+', '-']) {
         return None;
     }
-    let (year, month @ 1..=12, day @ 1..=31) = (integer(year)?, integer(month)?, integer(day)?)
+    let (year, month @ 1..=12, day @ 1..=31) = (java_int(year)?, java_int(month)?, java_int(day)?)
     else {
         return None;
     };
-    let seconds = integer(hour)? * 3600 + integer(minute)? * 60 + integer(second)?;
-    let nanos = integer(fraction)? as u32 * 10_u32.pow(9 - length(fraction) as u32);
+    let seconds = java_int(hour)? * 3600 + java_int(minute)? * 60 + java_int(second)?;
+    let nanos = java_int(fraction)? as u32 * 10_u32.pow(9 - length(fraction) as u32);
     let days = julian::days_since_1970(year, month, day + seconds.div_euclid(SECONDS_PER_DAY));
     // The fields of that calendar are then taken for those of the Gregorian one.
     let day = julian::day_after_1970(days);
@@ -86,9 +86,4 @@ pub fn jdbc_timestamp(text: &str) -> Option<Moment> {
 fn three(text: &str, separator: char) -> Option<[&str; 3]> {
     let mut parts = text.splitn(3, separator);
     Some([parts.next()?, parts.next()?, parts.next()?])
-}
-
-/// Java's `Integer.parseInt`.
-fn integer(text: &str) -> Option<i64> {
-    ascii_digits(text).parse::<i32>().ok().map(i64::from)
 }

@@ -4,13 +4,13 @@ use arrow_array::builder::StringViewBuilder;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use jiff::tz::TimeZone;
 
+use super::format::DateFormat;
 use super::lenient::SimpleFormat;
 use super::pattern::Dialect;
 use super::strict::{Formatter, Unread};
-use super::{Moment, Unit, clock, map_moments, other_types, plain, zone};
+use super::{Moment, Unit, clock, map_moments, plain, zone};
 use crate::column::as_utf8;
 use crate::error::Error;
-use crate::function::DateFormat;
 use crate::function::kernel::TypeKind::*;
 use crate::function::kernel::*;
 

@@ -90,14 +90,10 @@ fn kind_of(node: &Node, inputs: &[&Stream], source: Option<&plan::Source>) -> Re
         |source, time_columns| Kind::Leaf(Leaf { source, has_channels: false, time_columns });
     Ok(match &node.kind {
         NodeKind::Input { .. } => {
-            // The node's columns are the table's, under other names.
-            let time = source.and_then(|source| {
-                let name = &source.watermarks.as_ref()?.time_column;
-                let position = source.table.columns.iter().position(|it| &it.name == name)?;
-                Some(node.output.columns.get(position)?.name.clone())
-            });
             // Behind a node that is refused or on Flink, watermarks may be about columns that no type marks.
-            let times = source.filter(|it| it.entry.is_none()).map(|_| Vec::from_iter(time));
+            let times = source.filter(|it| it.entry.is_none()).map(|source| {
+                Vec::from_iter(source.watermarks.iter().map(|it| it.time_column.clone()))
+            });
             leaf(graph::Source::Input(declaration_of(&node.output)), times)
         }
         NodeKind::Values { .. } => {

@@ -104,10 +104,8 @@ impl Planned {
 fn can_cross(sql_type: &SqlType) -> bool {
     match &sql_type.kind {
         TypeKind::Null | TypeKind::Symbol | TypeKind::Other(_) => false,
-        TypeKind::Array(item) | TypeKind::Multiset(item) => can_cross(item),
-        TypeKind::Map(key, value) => can_cross(key) && can_cross(value),
-        TypeKind::Row(fields) => !fields.is_empty() && fields.iter().all(|(_, it)| can_cross(it)),
-        _ => true,
+        TypeKind::Row(fields) if fields.is_empty() => false,
+        _ => sql_type.children().all(can_cross),
     }
 }
 
@@ -140,8 +138,8 @@ fn role(node: &CompiledNode, inputs: &[&Planned], version: (u32, u32)) -> Role {
 /// For all but scans. The rules are those of Flink's `FlinkChangelogModeInferenceProgram`.
 fn changelog(node: &CompiledNode, inputs: &[&Planned], settings: &Settings) -> Option<Changelog> {
     use Changelog::{Append, Retract, Upsert};
-    let is_set = |flag| node.field(flag) == true;
-    let own = || Some(if node.field("generateUpdateBefore").as_bool()? { Retract } else { Upsert });
+    let flag = |name| node.field(name).as_bool();
+    let own = || Some(if flag("generateUpdateBefore")? { Retract } else { Upsert });
     let all = inputs.iter().map(|input| input.changelog).collect::<Option<Vec<_>>>();
     let mixed = all.map(Changelog::of_all);
     let fires_again = ["early", "late"].iter().any(|when| {
@@ -163,8 +161,8 @@ fn changelog(node: &CompiledNode, inputs: &[&Planned], settings: &Settings) -> O
         | "window-deduplicate" => Some(Append),
         "over-aggregate" => is_ordered_by_time(node, inputs.first()?).then_some(Append),
         "limit" if mixed? == Append => Some(Append),
-        "deduplicate" if is_set("outputInsertOnly") => Some(Append),
-        "deduplicate" if !is_set("keepLastRow") && !is_set("isRowtime") => Some(Append),
+        "deduplicate" if flag("outputInsertOnly") == Some(true) => Some(Append),
+        "deduplicate" if !flag("keepLastRow")? && !flag("isRowtime")? => Some(Append),
         "group-aggregate"
         | "global-group-aggregate"
         | "changelog-normalize"

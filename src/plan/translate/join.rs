@@ -64,9 +64,11 @@ impl Translator<'_> {
         let mut filter = None;
         match join.non_equi_condition {
             // An operator does not call the host's functions.
-            Some(condition)
-                if join.join_type == "INNER" && !condition.host_functions().is_empty() =>
-            {
+            Some(condition) if !condition.host_functions().is_empty() => {
+                if join.join_type != "INNER" {
+                    let cause = "only the condition of an inner join can call a user's function";
+                    return Err(Error::unsupported(cause));
+                }
                 filter = Some(condition);
             }
             Some(condition) => {

@@ -3,22 +3,25 @@
 
 mod aggregate;
 mod calc;
+mod common;
 mod crossing;
 mod fan_out;
 mod join;
+mod lookup;
 mod operator;
+mod origin;
 mod over;
+mod prepare;
 mod rank;
 mod sink;
 mod source;
 mod window;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use arrow_schema::DataType;
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::compiled::{CompiledNode, CompiledPlan};
@@ -27,27 +30,28 @@ use super::job::{Changelog, Column, NodeKind, Refusal, Stream};
 use super::json;
 use super::names::Names;
 use super::placement::Site;
-use super::settings::{self, Settings};
+use super::settings::Settings;
 use crate::column::same_logical_type;
 use crate::error::{Error, Result};
 use crate::function::{HostFunctions, SqlType};
 pub(super) use calc::plain_column;
+use common::Common;
 
 /// Each type of node that runs, without its `stream-exec-`.
 const NODE_TYPES: &[(&str, Translate)] = &[
     ("table-source-scan_1", run::<source::Scan>),
     ("table-source-scan_2", run::<source::Scan>),
-    ("watermark-assigner_1", run::<source::WatermarkAssigner>),
-    ("mini-batch-assigner_1", run::<source::MiniBatchAssigner>),
-    ("drop-update-before_1", run::<source::DropUpdateBefore>),
-    ("changelog-normalize_1", run::<source::Normalize>),
+    ("watermark-assigner_1", run::<prepare::WatermarkAssigner>),
+    ("mini-batch-assigner_1", run::<prepare::MiniBatchAssigner>),
+    ("drop-update-before_1", run::<prepare::DropUpdateBefore>),
+    ("changelog-normalize_1", run::<prepare::Normalize>),
     ("calc_1", run::<calc::FlinkCalc>),
     ("union_1", run::<calc::Union>),
     ("exchange_1", run::<operator::Exchange>),
     ("values_1", run::<fan_out::Values>),
     ("expand_1", run::<fan_out::Expand>),
     ("correlate_1", run::<fan_out::Correlate>),
-    ("lookup-join_1", run::<fan_out::LookupJoin>),
+    ("lookup-join_1", run::<lookup::LookupJoin>),
     ("group-aggregate_1", run::<aggregate::GroupAggregate>),
     ("local-group-aggregate_1", run::<aggregate::LocalAggregate>),
     ("incremental-group-aggregate_1", run::<aggregate::IncrementalAggregate>),
@@ -73,22 +77,6 @@ const NODE_TYPES: &[(&str, Translate)] = &[
     ("sink_2", run::<sink::FlinkSink>),
 ];
 
-/// The options that a node may state. Those that no translation reads change only Flink's speed, or
-/// were spent when it planned.
-const NODE_OPTIONS: &[&str] = &[
-    settings::TIME_ZONE,
-    "table.exec.mini-batch.enabled",
-    "table.exec.mini-batch.size",
-    "table.exec.rank.topn-cache-size",
-    "table.exec.deduplicate.insert-update-after-sensitive-enabled",
-    "table.exec.deduplicate.mini-batch.compact-changes-enabled",
-    "table.exec.sink.keyed-shuffle",
-    "table.exec.sink.not-null-enforcer",
-    "table.exec.sink.rowtime-inserter",
-    "table.exec.sink.type-length-enforcer",
-    "table.exec.sink.upsert-materialize",
-];
-
 /// The fields of one type of node, beside those that all have.
 trait FlinkNode: DeserializeOwned {
     fn translate(self, translator: &mut Translator) -> Result<Flow>;
@@ -108,34 +96,6 @@ enum Flow {
     Partial(Rc<aggregate::Partial>),
     /// That of a sink, or of a refused node whose columns are unknown.
     Nothing,
-}
-
-/// The fields that every node may have.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Common {
-    configuration: BTreeMap<String, String>,
-    input_properties: Vec<InputProperty>,
-    state: Option<Vec<StateMetadata>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct InputProperty {
-    required_distribution: operator::Distribution,
-    #[serde(rename = "damBehavior")]
-    _dam_behavior: IgnoredAny,
-    #[serde(rename = "priority")]
-    _priority: IgnoredAny,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct StateMetadata {
-    index: usize,
-    ttl: String,
-    #[serde(rename = "name")]
-    _name: IgnoredAny,
 }
 
 /// The node that is being translated.
@@ -258,14 +218,7 @@ impl Translator<'_> {
                 "the plan's edges carry more than {MAX_EDGE_COLUMNS} columns in all"
             )));
         }
-        fields.remove("description");
-        let common = ["configuration", "inputProperties", "state"];
-        let common = Map::from_iter(common.iter().filter_map(|name| fields.remove_entry(*name)));
-        self.node.common = json::typed(common.into())?;
-        let mut options = self.node.common.configuration.keys();
-        if let Some(option) = options.find(|option| !NODE_OPTIONS.contains(&option.as_str())) {
-            return Err(Error::unsupported(format!("it has the unknown option {option}")));
-        }
+        self.node.common = Common::take_from(&mut fields)?;
         let first_step = self.graph.steps.len();
         let flow = translate(fields, self)?;
         if node.is_sink() != matches!(flow, Flow::Nothing) {
@@ -391,35 +344,9 @@ impl Translator<'_> {
         indices.iter().map(|&index| self.name(step, index)).collect()
     }
 
-    /// As in Flink, what the node states comes before the host's options.
-    fn option(&self, name: &str) -> Option<&str> {
-        let stated = self.node.common.configuration.get(name);
-        stated.map(String::as_str).or_else(|| self.settings.option(name))
-    }
-
-    fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
-        settings::choice(name, self.option(name), choices)
-    }
-
-    fn is_on(&self, name: &str) -> Result<bool> {
-        Ok(self.choice(name, &["false", "true"])? == "true")
-    }
-
     /// The `generate_update_before` of a spec.
     fn update_before(&self, is_planned: bool) -> bool {
         is_planned || self.doubted.contains(&self.node.id)
-    }
-
-    fn has_mini_batches(&self) -> Result<bool> {
-        self.is_on("table.exec.mini-batch.enabled")
-    }
-
-    /// The TTL of the node's state for its input `index`, or none for ever.
-    fn ttl_ms(&self, index: usize) -> Result<Option<i64>> {
-        let stated = self.node.common.state.iter().flatten().find(|state| state.index == index);
-        let ttl =
-            stated.map_or(Ok(self.settings.state_ttl_ms), |it| settings::milliseconds(&it.ttl));
-        Ok(Some(ttl?).filter(|&ttl| ttl != 0))
     }
 }
 

@@ -1,8 +1,6 @@
 //! A sink, with what Flink puts in front of one: the table's constraints, a shuffle by its primary key,
 //! and the materializer.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -124,9 +122,7 @@ impl FlinkNode for FlinkSink {
         let step = translator.convert(input, &fields)?;
         let step = translator.enforce_not_null(step, &fields, &table.name)?;
         let mut step = translator.enforce_lengths(step, &fields, &table.name)?;
-        let places: HashMap<_, _> = fields.iter().map(|(name, _)| name).zip(0..).collect();
-        let key = Vec::from_iter(table.primary_key.iter().map(|name| places[name]));
-        let key = translator.names(step, &key)?;
+        let key = translator.names(step, &sink.table.key_among(&sink.table.physical_names()))?;
         if self.require_upsert_materialize && key.is_empty() {
             return Err(Error::invalid_data("it needs a materializer, but has no primary key"));
         }

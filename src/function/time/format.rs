@@ -3,8 +3,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::time::julian;
-use super::time::pattern::{self, Dialect, HALF_DAYS, MONTHS, Token, WEEKDAYS};
+use super::julian;
+use super::pattern::{self, Dialect, HALF_DAYS, MONTHS, Token, WEEKDAYS};
 use crate::calendar::{Day, NANOS_PER_SECOND, SECONDS_PER_DAY, weekday};
 use crate::error::{Error, Result};
 
@@ -93,7 +93,7 @@ enum Piece {
 }
 
 /// A timestamp's text, and which other timestamps have the same.
-pub(crate) struct Formatted<'a> {
+pub(super) struct Formatted<'a> {
     pub text: &'a [u8],
     /// The text is that of each timestamp whose seconds and nanoseconds lie in these two ranges.
     pub seconds: RangeInclusive<i64>,
@@ -102,7 +102,7 @@ pub(crate) struct Formatted<'a> {
 
 /// A parsed pattern.
 #[derive(Clone, Debug)]
-pub(crate) struct DateFormat {
+pub(super) struct DateFormat {
     dialect: Dialect,
     pieces: Vec<Piece>,
     /// The least unit among the fields.
