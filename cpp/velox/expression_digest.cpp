@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "expression_columns.h"
 #include "functions/flink_call.h"
-#include "node_kinds.h"
 
 namespace rowkind::velox {
 

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <iterator>
 
-#include "node_kinds.h"
+#include "expression_columns.h"
 
 namespace rowkind::velox {
 namespace {

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <rowkind/velox/task_nodes.h>
-#include <velox/core/Expressions.h>
 
 #include <optional>
-#include <set>
-#include <string>
+
+#include "expression_columns.h"
 
 namespace rowkind::velox {
 
@@ -46,33 +45,6 @@ inline bool needsOneDriver(const fv::core::PlanNode& node) {
 /// The side of a temporal join on which a `-U` would erase a version.
 inline bool isVersionedSide(const OperatorDescription::Input& input) {
   return !input.takesUpdateBefore && input.timeColumn;
-}
-
-/// The input column that an expression is, if it is nothing more.
-inline std::optional<std::string> columnOf(const fv::core::ITypedExpr& expr) {
-  const auto* field =
-      dynamic_cast<const fv::core::FieldAccessTypedExpr*>(&expr);
-  return field && field->isInputColumn() ? std::optional(field->name())
-                                         : std::nullopt;
-}
-
-/// The input columns that an expression reads. A lambda's parameters are none.
-inline std::set<std::string> columnsReadBy(const fv::core::ITypedExpr& expr) {
-  std::set<std::string> names;
-  if (const auto column = columnOf(expr)) {
-    names.insert(*column);
-  }
-  if (const auto* lambda =
-          dynamic_cast<const fv::core::LambdaTypedExpr*>(&expr)) {
-    names = columnsReadBy(*lambda->body());
-    for (const auto& parameter : lambda->signature()->names()) {
-      names.erase(parameter);
-    }
-  }
-  for (const auto& argument : expr.inputs()) {
-    names.merge(columnsReadBy(*argument));
-  }
-  return names;
 }
 
 /// What a node that filters or projects does to the data columns. A projection

@@ -1,11 +1,21 @@
 #include <folly/json.h>
 #include <rowkind/velox/operator_description.h>
 
+#include <algorithm>
+#include <array>
+
 namespace rowkind::velox {
 namespace {
 
 using Channels = OperatorDescription::Channels;
 using Changelog = OperatorDescription::Changelog;
+
+/// In the order of the enum.
+constexpr std::array<std::string_view, 4> kChangelogNames{
+    "append",
+    "upsert",
+    "retract",
+    "input"};
 
 fv::column_index_t toChannel(const folly::dynamic& index) {
   return static_cast<fv::column_index_t>(index.asInt());
@@ -27,12 +37,15 @@ auto unlessNull(const folly::dynamic& value, Convert convert) {
 } // namespace
 
 Changelog OperatorDescription::parseChangelog(const std::string& name) {
-  static const std::map<std::string, Changelog> kByName{
-      {"append", Changelog::kAppend},
-      {"upsert", Changelog::kUpsert},
-      {"retract", Changelog::kRetract},
-      {"input", Changelog::kInput}};
-  return kByName.at(name);
+  const auto* found =
+      std::find(kChangelogNames.begin(), kChangelogNames.end(), name);
+  VELOX_USER_CHECK(
+      found != kChangelogNames.end(), "Unknown changelog {}", name);
+  return static_cast<Changelog>(found - kChangelogNames.begin());
+}
+
+std::string OperatorDescription::changelogName(Changelog changelog) {
+  return std::string(kChangelogNames.at(static_cast<size_t>(changelog)));
 }
 
 OperatorDescription OperatorDescription::parse(std::string_view json) {

@@ -136,7 +136,7 @@ struct OperatorRunner::State {
     try {
       charge->resize(bytes);
     } catch (const fv::VeloxRuntimeError& error) {
-      if (error.errorCode() != fv::error_code::kMemCapExceeded) {
+      if (!isMemoryLimit(error)) {
         throw;
       }
       lastRefusal = error.message();

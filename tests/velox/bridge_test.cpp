@@ -11,21 +11,6 @@ StreamRecordPtr recordOf(const fv::VectorPtr& column) {
   return StreamRecord::create("n", row({"c"}, {column}));
 }
 
-void expectSameValues(
-    const fv::BaseVector& actual,
-    const fv::BaseVector& expected) {
-  ASSERT_EQ(*actual.type(), *expected.type());
-  ASSERT_EQ(actual.size(), expected.size());
-  for (fv::vector_size_t row = 0; row < actual.size(); ++row) {
-    // Velox crashes when it compares with a null constant of a complex type.
-    ASSERT_TRUE(
-        expected.isNullAt(row) ? actual.isNullAt(row)
-                               : actual.equalValueAt(&expected, row, row))
-        << "row " << row << " is " << actual.toString(row) << ", not "
-        << expected.toString(row);
-  }
-}
-
 /// Sends a column to Arrow and brings it back.
 fv::VectorPtr cross(
     const fv::VectorPtr& column,

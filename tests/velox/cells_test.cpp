@@ -34,19 +34,10 @@ TEST(CellsTest, fewRowsOfEveryTypeComeBackTheSameAndStaySo) {
     SCOPED_TRACE(type->toString());
     const auto runner = firstRows(type);
     std::vector<std::pair<fv::VectorPtr, fv::VectorPtr>> kept;
-    const auto expectSame = [](const auto& actual, const auto& expected) {
-      ASSERT_EQ(actual->size(), expected->size());
-      for (fv::vector_size_t i = 0; i < actual->size(); ++i) {
-        ASSERT_TRUE(
-            expected->isNullAt(i) ? actual->isNullAt(i)
-                                  : actual->equalValueAt(expected.get(), i, i))
-            << actual->toString(i) << " is not " << expected->toString(i);
-      }
-    };
     for (int64_t round = 0; round < 60; ++round) {
       const auto values = random.flat(type, round % 3 > 0 ? 1 : 2);
       const auto output = passOn(*runner, 2 * round, values)->childAt(1);
-      expectSame(output, values);
+      expectSameValues(*output, *values);
       // A consumer may keep a column, only its buffers, or nothing.
       if (round % 7 == 0) {
         kept.emplace_back(output, values);
@@ -59,7 +50,7 @@ TEST(CellsTest, fewRowsOfEveryTypeComeBackTheSameAndStaySo) {
       }
     }
     for (const auto& [output, values] : kept) {
-      expectSame(output, values);
+      expectSameValues(*output, *values);
     }
   }
 }

@@ -47,9 +47,7 @@ TEST(ChangelogOperatorTest, restoresASnapshotAtAnotherParallelism) {
   before.addInput(record(kv(), inserts));
   const auto snapshot = before.snapshot({0, 127});
 
-  auto byKey = keyedBy<PartitionSpec>("k");
-  byKey.parallelism = 2;
-  StreamPartition partition("2", kv(), byKey);
+  StreamPartition partition("2", kv(), byKey("k", 2));
   const auto out = std::make_shared<Collector>();
   for (const auto groups : {KeyGroupRange{0, 63}, KeyGroupRange{64, 127}}) {
     auto& after = partition.then<ChangelogOperator>(
@@ -170,9 +168,7 @@ TEST(ChangelogOperatorTest, aRefusalEndsTheChainOnlyOnceOutputHasLeft) {
   first.addInput(good);
   EXPECT_EQ(out.take(), Lines{"+I a 1"});
 
-  auto inTwo = keyedBy<PartitionSpec>("k");
-  inTwo.parallelism = 2;
-  StreamPartition second("1", kv(), inTwo);
+  StreamPartition second("1", kv(), byKey("k", 2));
   auto& reached = second.then<Collector>();
   second.then<ChangelogOperator>(
       "2", validateKeys(), std::vector{kv()}, pool());
@@ -230,9 +226,7 @@ TEST(ChangelogOperatorTest, aDeltaRestoresIntoTheOwnedKeyGroups) {
     }
   }
 
-  auto byKey = keyedBy<PartitionSpec>("k");
-  byKey.parallelism = 3;
-  StreamPartition partition("2", kv(), byKey);
+  StreamPartition partition("2", kv(), byKey("k", 3));
   const auto out = std::make_shared<Collector>();
   for (int subtask = 0; subtask < 3; ++subtask) {
     const auto owned = keyGroupRange(subtask, 3);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "job_tables.h"
+#include "spill_folder.h"
 
 namespace rowkind::velox::test {
 namespace {
@@ -20,12 +21,7 @@ struct RecordedJob {
       : folder(fmt::format("{}/{}/", kJobsFolder, name)),
         json(folly::parseJson(readShared(folder + "case.json"))),
         events(folly::parseJson(readShared(folder + "events.json"))),
-        plan(textOfFile(ROWKIND_LAYOUTS_DIR "/" + folder + "plan.json")) {
-    using Changelog = CompiledPlanSettings::Changelog;
-    const std::map<std::string, Changelog> changelogs{
-        {"append", Changelog::kAppend},
-        {"retract", Changelog::kRetract},
-        {"upsert", Changelog::kUpsert}};
+        plan(readFile(ROWKIND_LAYOUTS_DIR "/" + folder + "plan.json")) {
     for (const auto& [option, value] : json["options"].items()) {
       settings.options[option.asString()] = value.asString();
     }
@@ -34,7 +30,7 @@ struct RecordedJob {
       const auto rows = readArrows(folder + "source." + table + ".arrows");
       inputs[table] = rows;
       settings.changelogs[table] =
-          changelogs.at(source["changelog"].asString());
+          OperatorDescription::parseChangelog(source["changelog"].asString());
       settings.lookups[table] = [rows](const auto&) { return rows->record(); };
     }
   }

@@ -3,48 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "support.h"
 
 namespace rowkind::velox::test {
-
-inline std::string textOfFile(const std::filesystem::path& path) {
-  const std::ifstream file(path);
-  VELOX_CHECK(file.good(), "Cannot read {}", path.string());
-  std::ostringstream text;
-  text << file.rdbuf();
-  return text.str();
-}
-
-/// An empty folder, which is removed with this.
-class SpillFolder {
- public:
-  SpillFolder()
-      : path_(std::filesystem::temp_directory_path() / "rowkind-job-XXXXXX") {
-    VELOX_CHECK_NOT_NULL(mkdtemp(path_.data()));
-  }
-
-  SpillFolder(const SpillFolder&) = delete;
-  SpillFolder& operator=(const SpillFolder&) = delete;
-
-  ~SpillFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const {
-    return path_;
-  }
-
- private:
-  std::string path_;
-};
 
 /// Two values have the same text if they have the same bits, or are both NaN.
 inline std::string exactText(

@@ -6,7 +6,6 @@
 #include <rowkind/velox/edge_partitioner.h>
 #include <rowkind/velox/job_host.h>
 
-#include "job_tables.h"
 #include "task_plans.h"
 
 namespace rowkind::velox::test {
@@ -27,7 +26,7 @@ Job jobOfPlan(const std::string& name, CompiledPlanSettings settings = {}) {
   settings.changelogs["pairs"] = Changelog::kRetract;
   settings.changelogs["visits"] = Changelog::kAppend;
   return translateCompiledPlan(
-      textOfFile(ROWKIND_JOB_PLANS_DIR "/" + name + ".json"), settings);
+      readFile(ROWKIND_JOB_PLANS_DIR "/" + name + ".json"), settings);
 }
 
 /// A host whose sinks' rows are kept as lines.
@@ -202,6 +201,7 @@ TEST(JobTest, aHostNamesWhatItsSinkDidWrong) {
 
   struct Foreign {};
   JobHost thrownAt(job, sink);
+  // NOLINTNEXTLINE(bugprone-std-exception-baseclass): that is what is tested.
   misbehave = [] { throw Foreign(); };
   expectCause(thrownAt, "no std::exception");
 }

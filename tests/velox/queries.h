@@ -26,6 +26,12 @@ Options keyedBy(const std::string& key) {
   return options;
 }
 
+inline PartitionSpec byKey(const std::string& key, int parallelism) {
+  auto spec = keyedBy<PartitionSpec>(key);
+  spec.parallelism = parallelism;
+  return spec;
+}
+
 /// `SELECT k, SUM(v) AS total GROUP BY k`
 inline GroupAggregateSpec sumByKey() {
   auto options = keyedBy<GroupAggregateSpec>("k");

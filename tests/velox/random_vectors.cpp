@@ -41,6 +41,21 @@ std::vector<fv::TypePtr> allTypes() {
   return types;
 }
 
+void expectSameValues(
+    const fv::BaseVector& actual,
+    const fv::BaseVector& expected) {
+  ASSERT_EQ(*actual.type(), *expected.type());
+  ASSERT_EQ(actual.size(), expected.size());
+  for (fv::vector_size_t row = 0; row < actual.size(); ++row) {
+    // Velox crashes when it compares with a null constant of a complex type.
+    ASSERT_TRUE(
+        expected.isNullAt(row) ? actual.isNullAt(row)
+                               : actual.equalValueAt(&expected, row, row))
+        << "row " << row << " is " << actual.toString(row) << ", not "
+        << expected.toString(row);
+  }
+}
+
 void RandomVectors::setScalar(fv::BaseVector& vector, fv::vector_size_t row) {
   const int64_t number =
       below(2) == 0 ? below(3) : below(2'000'000) - 1'000'000;

@@ -10,6 +10,11 @@ namespace rowkind::velox::test {
 /// Every scalar type that crosses, and nestings of them.
 std::vector<fv::TypePtr> allTypes();
 
+/// Compares two vectors of any encodings.
+void expectSameValues(
+    const fv::BaseVector& actual,
+    const fv::BaseVector& expected);
+
 class RandomVectors {
  public:
   explicit RandomVectors(uint64_t seed) : random_(seed) {}

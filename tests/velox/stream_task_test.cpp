@@ -7,9 +7,8 @@
 #include <velox/experimental/stateful/StreamElement.h>
 #include <velox/experimental/stateful/StreamPartition.h>
 
-#include <filesystem>
-
 #include "orc_file.h"
+#include "spill_folder.h"
 #include "task_plans.h"
 
 namespace rowkind::velox::test {
@@ -237,20 +236,15 @@ TEST(StreamTask, refusesAllCallsAfterAnElementWasHalfApplied) {
 }
 
 TEST(StreamTask, movesStateToItsSpillDirectory) {
-  const auto directory = std::filesystem::path(testing::TempDir()) /
-      fmt::format("rowkind-task-{}", getpid());
-  std::filesystem::create_directory(directory);
-  {
-    StreamTaskSettings settings;
-    settings.spillDirectory = directory;
-    auto task = taskOf(totals(), settings);
-    give(task, manyKeys("+U", 0, 20'000, 1));
-    EXPECT_GT(task.reclaim(1 << 30), 0);
-    EXPECT_GT(task.stats()["latest"].counters.at("spilled_keys"), 0);
-    EXPECT_GT(task.stats()["sum"].counters.at("spilled_keys"), 0);
-    EXPECT_EQ(give(task, {"-D key7 0"}), Lines{"-D key7 1"});
-  }
-  std::filesystem::remove_all(directory);
+  const SpillFolder folder;
+  StreamTaskSettings settings;
+  settings.spillDirectory = folder.path();
+  auto task = taskOf(totals(), settings);
+  give(task, manyKeys("+U", 0, 20'000, 1));
+  EXPECT_GT(task.reclaim(1 << 30), 0);
+  EXPECT_GT(task.stats()["latest"].counters.at("spilled_keys"), 0);
+  EXPECT_GT(task.stats()["sum"].counters.at("spilled_keys"), 0);
+  EXPECT_EQ(give(task, {"-D key7 0"}), Lines{"-D key7 1"});
 }
 
 StreamTask gathering(const Plan& plan, StreamTaskSettings settings = {}) {

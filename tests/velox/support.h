@@ -2,7 +2,6 @@
 /// kind, then the values, as in `+I a 1` and `-D null 2`.
 #pragma once
 
-#include <folly/dynamic.h>
 #include <gtest/gtest.h>
 #include <rowkind/velox/plan_nodes.h>
 #include <rowkind/velox/stateful.h>
@@ -13,9 +12,7 @@
 #include <string>
 #include <vector>
 
-#define SKIP_WITHOUT_SHARED()               \
-  if (!::rowkind::velox::test::hasShared()) \
-  GTEST_SKIP() << "../shared is absent"
+#include "test_files.h"
 
 namespace rowkind::velox::test {
 
@@ -143,25 +140,5 @@ struct Query {
   std::mutex mutex_;
   Records output_;
 };
-
-/// Whether ../shared is there. With CI=true, this throws if it is not.
-bool hasShared();
-
-/// Paths are relative to ../shared.
-std::string readShared(const std::string& path);
-
-/// The names in a directory, sorted.
-Lines listShared(const std::string& path);
-
-/// Builds an Arrow batch from JSON that mirrors the C Data Interface's structs,
-/// as layouts.py writes it. Buffers are in hexadecimal.
-Record recordOfLayout(const folly::dynamic& layout);
-
-/// All rows of an Arrow stream.
-Record readArrowRecord(const std::string& path);
-StreamRecordPtr readArrows(const std::string& path);
-
-/// The precision of each timestamp column of an Arrow stream.
-TimestampPrecisions readPrecision(const std::string& path);
 
 } // namespace rowkind::velox::test

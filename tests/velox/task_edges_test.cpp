@@ -2,9 +2,8 @@
 // the task that made them.
 #include <velox/connectors/hive/TableHandle.h>
 
-#include <filesystem>
-
 #include "orc_file.h"
+#include "spill_folder.h"
 #include "task_plans.h"
 
 namespace rowkind::velox::test {
@@ -136,11 +135,9 @@ TEST(StreamTaskMemory, recordsOutliveTheTasksThatMadeThem) {
   for (int i = 1; i <= 40; ++i) {
     rows.push_back(fmt::format("+I a-key-that-is-not-inlined-{} {}", i, i));
   }
-  auto byKey = keyedBy<PartitionSpec>("k");
   WatermarkSpec passing;
   passing.timeColumn = "v";
   for (const int parallelism : {1, 3}) {
-    byKey.parallelism = parallelism;
     // Neither plan of the second task copies its input.
     for (const auto& plan :
          {pairs().apply("marks", passing),
@@ -148,7 +145,7 @@ TEST(StreamTaskMemory, recordsOutliveTheTasksThatMadeThem) {
       auto first = std::make_optional(taskOf(
           totals().filter("total > 0").project({"k", "total * 1 AS v"})));
       auto second = std::make_optional(taskOf(plan));
-      StreamPartition keyBy("keyBy", kv(), byKey);
+      StreamPartition keyBy("keyBy", kv(), byKey("k", parallelism));
       keyBy.then<FunctionSink>("send", [&](const StreamElementPtr& part) {
         second->addInput("in", part);
       });
@@ -173,28 +170,21 @@ TEST(StreamTaskMemory, recordsOutliveTheTasksThatMadeThem) {
 }
 
 TEST(StreamTaskMemory, aKeyThatOutgrowsThePoolIsNamed) {
-  const auto directory = std::filesystem::path(testing::TempDir()) /
-      fmt::format("rowkind-key-{}", getpid());
-  std::filesystem::create_directory(directory);
-  {
-    StreamTaskSettings settings;
-    settings.pool =
-        fv::memory::memoryManager()->addRootPool("one-key", 12 << 20);
-    settings.spillDirectory = directory;
-    auto task = taskOf(pairs().join("join", {"k"}, {"j"}, others()), settings);
-    give(task, manyKeys("+I", 0, 1000, 1));
-    const fv::vector_size_t size = 400'000;
-    const auto keys =
-        fv::BaseVector::wrapInConstant(size, 0, flat<fv::StringView>({"hot"}));
-    task.addInput(
-        "in",
-        std::make_shared<StreamRecord>(
-            "in", row({"k", "v"}, {keys, distinctKeys(0, size)->childAt(0)})));
-    expectMemoryLimit(
-        [&] { drain(task); },
-        {"Node join", "[hot]", "limit of 12582912 bytes"});
-  }
-  std::filesystem::remove_all(directory);
+  const SpillFolder folder;
+  StreamTaskSettings settings;
+  settings.pool = fv::memory::memoryManager()->addRootPool("one-key", 12 << 20);
+  settings.spillDirectory = folder.path();
+  auto task = taskOf(pairs().join("join", {"k"}, {"j"}, others()), settings);
+  give(task, manyKeys("+I", 0, 1000, 1));
+  const fv::vector_size_t size = 400'000;
+  const auto keys =
+      fv::BaseVector::wrapInConstant(size, 0, flat<fv::StringView>({"hot"}));
+  task.addInput(
+      "in",
+      std::make_shared<StreamRecord>(
+          "in", row({"k", "v"}, {keys, distinctKeys(0, size)->childAt(0)})));
+  expectMemoryLimit(
+      [&] { drain(task); }, {"Node join", "[hot]", "limit of 12582912 bytes"});
 }
 
 } // namespace

@@ -2,11 +2,11 @@
 // what charging the pool costs.
 #include <malloc.h>
 
-#include <filesystem>
 #include <fstream>
 #include <future>
 
 #include "../../cpp/velox/memory_charge.h"
+#include "spill_folder.h"
 #include "task_plans.h"
 
 namespace rowkind::velox::test {
@@ -76,14 +76,6 @@ Plan notesForEachProbe(Plan source) {
 
 class StreamTaskPool : public testing::Test {
  protected:
-  void SetUp() override {
-    std::filesystem::create_directory(directory_);
-  }
-
-  void TearDown() override {
-    std::filesystem::remove_all(directory_);
-  }
-
   void useArbitrator(int64_t capacity) {
     fv::memory::MemoryManagerOptions options;
     options.allocatorCapacity = options.arbitratorCapacity = capacity;
@@ -99,12 +91,11 @@ class StreamTaskPool : public testing::Test {
     StreamTaskSettings settings;
     settings.pool = (manager_ ? manager_.get() : fv::memory::memoryManager())
                         ->addRootPool(nextId(), maxBytes);
-    settings.spillDirectory = directory_;
+    settings.spillDirectory = folder_.path();
     return settings;
   }
 
-  std::string directory_ =
-      testing::TempDir() + "rowkind-tasks-" + std::to_string(getpid());
+  SpillFolder folder_;
   std::unique_ptr<fv::memory::MemoryManager> manager_;
 };
 

@@ -124,12 +124,9 @@ CellReader::CellReader(
     const TimestampPrecisions& precision)
     : type_(exporter.type()),
       columns_(CellColumn::of(*exporter.schema(), *type_)),
+      precisions_(precisionsOf(*type_, precision)),
       cells_(type_->size()),
-      converted_(type_->size()) {
-  for (const auto& name : type_->names()) {
-    precisions_.push_back(precision.of(name));
-  }
-}
+      converted_(type_->size()) {}
 
 const std::vector<Cell>* CellReader::read(const StreamRecord& record) {
   if (record.size() != 1 || !columns_) {
@@ -232,7 +229,7 @@ StreamRecordPtr CellWriter::write(
         vectors, *columns_, size, appendOnly ? nullptr : rowKinds.data(), pool);
   } catch (const fv::VeloxRuntimeError& error) {
     // An import of numbers needs nothing of a pool that the state has filled.
-    if (error.errorCode() == fv::error_code::kMemCapExceeded) {
+    if (isMemoryLimit(error)) {
       return nullptr;
     }
     throw;

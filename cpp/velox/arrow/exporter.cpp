@@ -354,16 +354,6 @@ class BatchExporter {
   int precision_{0};
 };
 
-std::vector<int> precisionsOf(
-    const fv::RowType& type,
-    const TimestampPrecisions& precision) {
-  std::vector<int> precisions;
-  for (const auto& name : type.names()) {
-    precisions.push_back(precision.of(name));
-  }
-  return precisions;
-}
-
 } // namespace
 
 Owned<ArrowArray> exportColumns(

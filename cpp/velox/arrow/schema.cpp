@@ -282,6 +282,16 @@ ArrowField parseSchema(
   return makeStruct(schema, std::move(fields));
 }
 
+std::vector<int> precisionsOf(
+    const fv::RowType& type,
+    const TimestampPrecisions& precision) {
+  std::vector<int> precisions;
+  for (const auto& name : type.names()) {
+    precisions.push_back(precision.of(name));
+  }
+  return precisions;
+}
+
 Owned<ArrowSchema> makeSchema(
     const fv::RowType& type,
     const std::vector<int>& precisions,

@@ -53,6 +53,11 @@ ArrowField parseSchema(
     const ArrowSchema& schema,
     const std::vector<fv::TypePtr>& types);
 
+/// The timestamp precision of each column.
+std::vector<int> precisionsOf(
+    const fv::RowType& type,
+    const TimestampPrecisions& precision);
+
 /// The schema of plain arrays for a type, given each column's precision.
 Owned<ArrowSchema> makeSchema(
     const fv::RowType& type,

@@ -83,7 +83,7 @@ void Job::addSourcesAndSinks() {
            stages()[index].id,
            id,
            withoutRowKind(node->outputType()),
-           decoder ? decoder->precision() : TimestampPrecision()});
+           decoder ? decoder->precision() : TimestampPrecisions()});
     }
   }
   for (const auto& stage : stages()) {

@@ -53,16 +53,11 @@ JoinType joinTypeOf(const folly::dynamic& node) {
 }
 
 PlanNodePtr buildInput(const folly::dynamic& node) {
-  using Changelog = StreamInputNode::Changelog;
-  static const std::map<std::string, Changelog> kChangelogs{
-      {"append", Changelog::kAppend},
-      {"retract", Changelog::kRetract},
-      {"upsert", Changelog::kUpsert}};
   const auto& keys = node["upsert_keys"];
   return std::make_shared<StreamInputNode>(
       node["id"].asString(),
       typeOf(node["columns"]),
-      kChangelogs.at(node["changelog"].asString()),
+      OperatorDescription::parseChangelog(node["changelog"].asString()),
       keys.empty() ? ColumnNames{} : namesOf(keys[0]));
 }
 
@@ -163,8 +158,8 @@ fv::RowTypePtr typeOf(const folly::dynamic& columns) {
   return fv::asRowType(parseSchema(*schema, {}).type);
 }
 
-TimestampPrecision precisionOf(const folly::dynamic& columns) {
-  TimestampPrecision precision;
+TimestampPrecisions precisionOf(const folly::dynamic& columns) {
+  TimestampPrecisions precision;
   for (const auto& column : columns) {
     if (const auto* digits = column.get_ptr("precision")) {
       precision.byColumn[column["name"].asString()] =

@@ -14,7 +14,7 @@ folly::dynamic parse(std::string_view json);
 
 /// These two take a list of columns.
 fv::RowTypePtr typeOf(const folly::dynamic& columns);
-TimestampPrecision precisionOf(const folly::dynamic& columns);
+TimestampPrecisions precisionOf(const folly::dynamic& columns);
 
 ColumnNames namesOf(const folly::dynamic& names);
 
@@ -30,7 +30,7 @@ class NodeBuilder {
  private:
   struct Built {
     fv::core::PlanNodePtr node;
-    TimestampPrecision precision;
+    TimestampPrecisions precision;
   };
 
   fv::core::PlanNodePtr build(const folly::dynamic& node) const;

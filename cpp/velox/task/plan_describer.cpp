@@ -135,9 +135,8 @@ dynamic describePartitioning(const fv::core::LocalPartitionNode& node) {
 }
 
 dynamic describeDeclaration(const StreamInputNode& node) {
-  static constexpr std::array kNames{"append", "upsert", "retract", "input"};
   return dynamic::object(
-      "changelog", kNames.at(static_cast<size_t>(node.changelog())))(
+      "changelog", OperatorDescription::changelogName(node.changelog()))(
       "unique_key", dynamic::array_range(node.uniqueKey()));
 }
 

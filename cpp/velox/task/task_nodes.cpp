@@ -1,25 +1,12 @@
 #include <rowkind/velox/message_decoder.h>
 #include <rowkind/velox/task_nodes.h>
 
-#include <algorithm>
-#include <array>
-
 #include "errors.h"
 #include "serde.h"
 #include "task/fan_out.h"
 
 namespace rowkind::velox {
 namespace {
-
-/// In the order of the enum.
-constexpr std::array<std::string_view, 3> kInputChangelogs{
-    "append",
-    "upsert",
-    "retract"};
-
-std::string inputChangelogName(StreamInputNode::Changelog changelog) {
-  return std::string(kInputChangelogs.at(static_cast<size_t>(changelog)));
-}
 
 fv::RowTypePtr serializedOutputType(const folly::dynamic& obj) {
   return fv::ISerializable::deserialize<fv::RowType>(obj["outputType"]);
@@ -58,7 +45,7 @@ StreamInputNode::StreamInputNode(
 }
 
 void StreamInputNode::addDetails(std::stringstream& stream) const {
-  stream << inputChangelogName(changelog_);
+  stream << OperatorDescription::changelogName(changelog_);
   if (!uniqueKey_.empty()) {
     stream << " by " << folly::join(", ", uniqueKey_);
   }
@@ -67,7 +54,7 @@ void StreamInputNode::addDetails(std::stringstream& stream) const {
 folly::dynamic StreamInputNode::serialize() const {
   auto obj = PlanNode::serialize();
   obj["outputType"] = outputType_->serialize();
-  obj["changelog"] = inputChangelogName(changelog_);
+  obj["changelog"] = OperatorDescription::changelogName(changelog_);
   obj["uniqueKey"] = fv::ISerializable::serialize(uniqueKey_);
   return obj;
 }
@@ -75,15 +62,10 @@ folly::dynamic StreamInputNode::serialize() const {
 fv::core::PlanNodePtr StreamInputNode::create(
     const folly::dynamic& obj,
     void* /*context*/) {
-  const auto name = obj["changelog"].asString();
-  const auto* found =
-      std::find(kInputChangelogs.begin(), kInputChangelogs.end(), name);
-  VELOX_USER_CHECK(
-      found != kInputChangelogs.end(), "Unknown changelog {}", name);
   return std::make_shared<StreamInputNode>(
       obj["id"].asString(),
       serializedOutputType(obj),
-      static_cast<Changelog>(found - kInputChangelogs.begin()),
+      OperatorDescription::parseChangelog(obj["changelog"].asString()),
       fv::ISerializable::deserialize<ColumnNames>(obj["uniqueKey"]));
 }
 
@@ -157,10 +139,6 @@ StreamUnionNode::StreamUnionNode(
       }
     }
   });
-}
-
-folly::dynamic StreamUnionNode::serialize() const {
-  return PlanNode::serialize();
 }
 
 fv::core::PlanNodePtr StreamUnionNode::create(

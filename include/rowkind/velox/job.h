@@ -41,7 +41,7 @@ struct JobEdge {
   /// For kHash, by the names that the columns have in the leaf.
   ColumnNames keyColumns{};
   /// Must be that of the operators behind the leaf, if a key is a timestamp.
-  TimestampPrecision precision{};
+  TimestampPrecisions precision{};
 };
 
 /// The `WITH` clause of a table, which tells the host what to connect to.
@@ -65,7 +65,7 @@ struct JobSource {
   std::string leaf;
   /// The data columns that the job reads.
   fv::RowTypePtr type;
-  TimestampPrecision precision{};
+  TimestampPrecisions precision{};
   TableOptions options{};
   /// The key of each metadata column, by the column's name.
   std::map<std::string, std::string> metadata{};

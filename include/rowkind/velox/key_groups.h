@@ -1,6 +1,7 @@
 /// Flink's partitioning by key group, as a partition function of Velox.
 #pragma once
 
+#include <rowkind/operator_spec.h>
 #include <rowkind/velox/fwd.h>
 #include <velox/core/PlanNode.h>
 
@@ -12,7 +13,7 @@ namespace rowkind::velox {
 
 struct KeyGroupOptions {
   /// The number of key groups, from 1 to 32,768.
-  int maxParallelism{128};
+  int maxParallelism{OperatorSpec::kDefaultMaxParallelism};
   /// Must be that of Flink's schema. Up to 3 digits, Flink hashes a TIMESTAMP
   /// differently, so a wrong precision sends keys away from their state.
   TimestampPrecisions timestampPrecision;

@@ -61,7 +61,9 @@ struct OperatorDescription {
   };
 
   static OperatorDescription parse(std::string_view json);
+  /// These two go between a changelog and its name in JSON, such as `upsert`.
   static Changelog parseChangelog(const std::string& name);
+  static std::string changelogName(Changelog changelog);
 
   /// The text that it was parsed from.
   std::string json;

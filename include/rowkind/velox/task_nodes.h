@@ -98,8 +98,6 @@ class StreamUnionNode : public ChangelogNode {
     return "StreamUnion";
   }
 
-  folly::dynamic serialize() const override;
-
   static fv::core::PlanNodePtr create(const folly::dynamic& obj, void* context);
 
  private:
