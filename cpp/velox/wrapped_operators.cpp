@@ -1,48 +1,10 @@
 #include <rowkind/velox/wrapped_operators.h>
-#include <velox/exec/Task.h>
-
-#include <atomic>
+#include <velox/exec/TableScan.h>
 
 #include "operator_keeper.h"
-#include "shield_pool.h"
-#include "typed_source_node.h"
 
 namespace rowkind::velox {
 namespace {
-
-/// Fills a place in a StandaloneDriver's pipeline, which is never run.
-class Placeholder : public fv::exec::SourceOperator, public OperatorKeeper {
- public:
-  Placeholder(fv::exec::DriverCtx* ctx, int32_t id)
-      : SourceOperator(
-            ctx,
-            fv::ROW({}, {}),
-            id,
-            fmt::format("placeholder{}", id),
-            "Placeholder") {}
-
-  fv::RowVectorPtr getOutput() override {
-    return nullptr;
-  }
-
-  fv::exec::BlockingReason isBlocked(fv::ContinueFuture* /*future*/) override {
-    return fv::exec::BlockingReason::kNotBlocked;
-  }
-
-  bool isFinished() override {
-    return true;
-  }
-};
-
-/// Velox would take the driver's operators for paused, and close them in the
-/// middle of a call. They fail instead when they next need more memory.
-struct AbortShield : fv::memory::MemoryReclaimer {
-  AbortShield() : MemoryReclaimer(/*priority=*/0) {}
-
-  void abort(
-      fv::memory::MemoryPool* /*pool*/,
-      const std::exception_ptr& /*error*/) override {}
-};
 
 /// Not every Velox has a public way from an operator to its driver.
 struct DriverAccess : fv::exec::Operator {
@@ -50,6 +12,16 @@ struct DriverAccess : fv::exec::Operator {
     return (op.*&DriverAccess::operatorCtx_)->driver();
   }
 };
+
+/// All that TableScan adds to this call, in newer versions of Velox, is a check
+/// that its driver owns it.
+void initialize(fv::exec::Operator& op) {
+  if (dynamic_cast<fv::exec::TableScan*>(&op) != nullptr) {
+    op.Operator::initialize();
+  } else {
+    op.initialize();
+  }
+}
 
 const std::string& nodeIdOf(const std::unique_ptr<fv::exec::Operator>& op) {
   VELOX_USER_CHECK_NOT_NULL(op, "The operator is a null pointer");
@@ -85,48 +57,6 @@ std::string_view adviceFor(std::string_view operatorType) {
 
 } // namespace
 
-StandaloneDriver::StandaloneDriver(
-    const fv::core::PlanNodePtr& plan,
-    std::unordered_map<std::string, std::string> config,
-    std::shared_ptr<fv::memory::MemoryPool> pool) {
-  static std::atomic<uint64_t> numCreated{0};
-  const auto id = fmt::format("rowkind.{}", numCreated++);
-  // A scan that preloads splits asks the task about drivers that it never made.
-  config[fv::core::QueryConfig::kMaxSplitPreloadPerDriver] = "0";
-  auto task = fv::exec::Task::create(
-      id,
-      fv::core::PlanFragment(
-          plan ? plan : std::make_shared<TypedSourceNode>(fv::ROW({}, {}))),
-      /*destination=*/0,
-      fv::core::QueryCtx::create(
-          /*executor=*/nullptr,
-          fv::core::QueryConfig(std::move(config)),
-          /*connectorConfigs=*/{},
-          fv::cache::AsyncDataCache::getInstance(),
-          addShieldPool(std::move(pool), std::make_unique<AbortShield>())),
-      fv::exec::Task::ExecutionMode::kSerial,
-      fv::exec::Consumer{});
-
-  driver_ = fv::exec::Driver::testingCreate(
-      std::make_unique<fv::exec::DriverCtx>(
-          std::move(task), 0, 0, fv::exec::kUngroupedGroupId, 0));
-  // HashAggregation searches its driver for the operators between it and the
-  // source, and fails unless it meets one that is not a filter.
-  std::vector<std::unique_ptr<fv::exec::Operator>> operators;
-  operators.push_back(std::make_unique<Placeholder>(ctx(), 0));
-  operators.push_back(std::make_unique<Placeholder>(ctx(), 1));
-  fv::exec::DriverFactory().replaceOperators(
-      *driver_, 0, 0, std::move(operators));
-}
-
-fv::exec::DriverCtx* StandaloneDriver::ctx() const {
-  return driver_->driverCtx();
-}
-
-fv::exec::Task& StandaloneDriver::task() const {
-  return *driver_->task();
-}
-
 WrappedOperator::WrappedOperator(std::unique_ptr<fv::exec::Operator> op)
     : op_(std::move(op)) {}
 
@@ -154,7 +84,7 @@ fv::exec::Operator* WrappedOperator::operator->() {
     if (auto* driver = DriverAccess::driverOf(*op_)) {
       driver_ = driver->weak_from_this();
     }
-    op_->initialize();
+    initialize(*op_);
   }
   return op_.get();
 }
