@@ -11,6 +11,7 @@
 #include <rowkind/velox/task_nodes.h>
 #include <velox/parse/Expressions.h>
 #include <velox/parse/ExpressionsParser.h>
+#include <velox/parse/TypeResolver.h>
 
 #include <atomic>
 #include <string>
