@@ -15,13 +15,12 @@
 
 #include "fork.h"
 
+using namespace facebook::velox;
 using namespace facebook::velox::stateful;
-namespace core = fv::core;
-namespace exec = fv::exec;
 
 namespace {
 
-/// A batch of fv::BIGINT columns. Each row starts with its kind, from 0 to 3.
+/// A batch of BIGINT columns. Each row starts with its kind, from 0 to 3.
 fv::RowVectorPtr changes(
     std::vector<std::string> names,
     const std::vector<std::vector<int64_t>>& rows,
@@ -129,7 +128,7 @@ core::PlanNodePtr joinPrices(
   right.maxDelayMillis = 0;
   ChangelogOperatorSettings settings;
   settings.joinCondition = condition;
-  settings.timestampPrecision = TimestampPrecision(3);
+  settings.timestampPrecision = TimestampPrecisions(3);
   return std::make_shared<ChangelogOperatorNode>(
       "join", toJson(spec), std::vector{left, right}, settings);
 }
@@ -197,18 +196,17 @@ std::string forkWithRestart(
           fv::asRowType(first->type()),
           StreamInputNode::Changelog::kRetract));
 
-  ForkBridge bridge{StreamTask(plan), emit};
+  ForkBridge bridge{"totals", StreamTask(plan), emit};
   bridge.setTime(0);
   bridge.feed("in", *StreamRecord::create("source", first));
   bridge.feedWatermark("in", 5);
   bridge.feedStatus("in", /*idle=*/true);
-  auto checkpoint = bridge.snapshotState(1);
+  const std::vector<std::string> checkpoint{
+      R"({"connector":"kafka"})", bridge.snapshotState(1)};
 
-  ForkBridge restarted{StreamTask(plan), emit};
-  while (const auto chunk = checkpoint.next()) {
-    restarted.task.restore(chunk->bytes);
-  }
-  restarted.task.finishRestore(1);
+  ForkBridge restarted{"totals", StreamTask(plan), emit};
+  restarted.setTime(10);
+  restarted.restoreState(checkpoint);
   struct MergedRecord : StreamRecord {
     explicit MergedRecord(const fv::RowVectorPtr& merged)
         : StreamRecord(*create("source", merged)) {}
@@ -219,6 +217,8 @@ std::string forkWithRestart(
     }
   };
   restarted.feedMerged("in", MergedRecord(second));
+  restarted.finish("in");
+  VELOX_CHECK(restarted.task.isFinished());
   return out.str();
 }
 
@@ -281,7 +281,8 @@ void runGuide(fv::memory::MemoryPool* pool) {
 
   expect(
       forkWithRestart(inserted, deleted),
-      "+I[7, 30]\nwatermark 5\nidle\n-D[7, 30]\n");
+      "+I[7, 30]\nwatermark 5\nidle\n-D[7, 30]\nwatermark " +
+          std::to_string(INT64_MAX) + "\n");
 }
 
 } // namespace

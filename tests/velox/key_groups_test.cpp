@@ -195,8 +195,6 @@ TEST(KeyGroups, leavesOtherColumnsLazy) {
 }
 
 TEST(KeyGroups, goesThroughJson) {
-  fv::Type::registerSerDe();
-  Spec::registerSerDe();
   const auto times = flat<fv::Timestamp>(
       {fv::Timestamp(1, 0), fv::Timestamp(2, 0), fv::Timestamp(3, 0)});
   const auto input = row({"a", "b"}, {times, times});
