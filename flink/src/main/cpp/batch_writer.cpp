@@ -130,20 +130,16 @@ void BatchWriter::pack() {
   for (const auto column : layout_.packed) {
     columns.push_back(whole.childAt(column));
   }
-  const velox::ChangelogRowVector part(
+  packed_.emplace(
       std::make_shared<fv::RowVector>(
           whole.pool(),
           layout_.packedRow.type,
           nullptr,
           whole.size(),
           std::move(columns)));
-  packed_ = writeRows(layout_.packedRow, part);
-  packedStarts_ = {0};
-  for (auto& bytes : bytes_) {
-    const auto start = packedStarts_.back();
-    const auto length = sizeof(RowLength) + load<RowLength>(&packed_[start]);
-    bytes += length;
-    packedStarts_.push_back(start + length);
+  const auto bytes = measureRows(layout_.packedRow, *packed_->value());
+  for (size_t row = 0; row < bytes.size(); ++row) {
+    bytes_[row] += bytes[row];
   }
 }
 
@@ -152,11 +148,10 @@ void BatchWriter::write(Rows rows, char* out) const {
   for (const auto& column : plain_) {
     out = storeColumn(column, rows, out);
   }
-  if (!layout_.packed.empty()) {
-    for (const auto row : rows) {
-      const auto start = packedStarts_[row];
-      out += packed_.copy(out, packedStarts_[row + 1] - start, start);
-    }
+  if (packed_) {
+    const auto bytes =
+        writeRows(layout_.packedRow, *packed_, {rows.begin(), rows.end()});
+    bytes.copy(out, bytes.size());
   }
 }
 

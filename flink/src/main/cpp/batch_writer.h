@@ -5,7 +5,7 @@
 #include <rowkind/velox/changelog_row_vector.h>
 #include <velox/vector/DecodedVector.h>
 
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "batch_layout.h"
@@ -33,9 +33,8 @@ class BatchWriter {
   const BatchLayout& layout_;
   const velox::ChangelogRowVector& rows_;
   std::vector<fv::DecodedVector> plain_;
-  /// The binary rows of the other columns, and where each starts.
-  std::string packed_;
-  std::vector<size_t> packedStarts_;
+  /// The other columns, if there are any.
+  std::optional<velox::ChangelogRowVector> packed_;
   std::vector<size_t> bytes_;
 };
 

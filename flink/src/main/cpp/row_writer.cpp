@@ -338,33 +338,79 @@ class Column {
   std::vector<size_t> firstElements_;
 };
 
-} // namespace
+Rows rowsBetween(fv::vector_size_t first, fv::vector_size_t end) {
+  Rows rows(end - first);
+  std::iota(rows.begin(), rows.end(), first);
+  return rows;
+}
 
-std::string writeRows(
-    const Layout& layout,
-    const velox::ChangelogRowVector& rows) {
-  Rows all(rows.size());
-  std::iota(all.begin(), all.end(), 0);
-  const Column structs(layout, *rows.value(), std::move(all));
-  size_t numBytes = 0;
-  for (fv::vector_size_t row = 0; row < rows.size(); ++row) {
-    numBytes += sizeof(RowLength) + structs.restBytes(row);
+size_t totalBytes(const Column& structs, size_t numRows) {
+  size_t numBytes = numRows * sizeof(RowLength);
+  for (size_t i = 0; i < numRows; ++i) {
+    numBytes += structs.restBytes(i);
   }
+  return numBytes;
+}
+
+/// `structs` has the chosen rows.
+std::string writeMeasured(
+    const Column& structs,
+    const velox::ChangelogRowVector& rows,
+    const Rows& chosen) {
+  const auto numBytes = totalBytes(structs, chosen.size());
   VELOX_USER_CHECK_LE(
       numBytes,
       std::numeric_limits<int32_t>::max(),
-      "The rows of one record have more bytes than Flink can hold");
+      "A row has more bytes than Flink can hold");
   std::string bytes(numBytes, '\0');
-  std::vector<char*> starts(rows.size());
+  std::vector<char*> starts(chosen.size());
   auto* next = bytes.data();
-  for (fv::vector_size_t row = 0; row < rows.size(); ++row) {
-    store(next, static_cast<RowLength>(structs.restBytes(row)));
-    starts[row] = next + sizeof(RowLength);
-    store(starts[row], rows.kindAt(row));
-    next = starts[row] + structs.restBytes(row);
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    store(next, static_cast<RowLength>(structs.restBytes(i)));
+    starts[i] = next + sizeof(RowLength);
+    store(starts[i], rows.kindAt(chosen[i]));
+    next = starts[i] + structs.restBytes(i);
   }
   structs.writeStructs(starts);
   return bytes;
+}
+
+} // namespace
+
+std::vector<size_t> measureRows(
+    const Layout& layout,
+    const fv::RowVector& rows) {
+  const Column structs(layout, rows, rowsBetween(0, rows.size()));
+  std::vector<size_t> bytes(rows.size());
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = sizeof(RowLength) + structs.restBytes(i);
+  }
+  return bytes;
+}
+
+std::string writeRows(
+    const Layout& layout,
+    const velox::ChangelogRowVector& rows,
+    const std::vector<fv::vector_size_t>& chosen) {
+  return writeMeasured(Column(layout, *rows.value(), chosen), rows, chosen);
+}
+
+void writeAllRows(
+    const Layout& layout,
+    const velox::ChangelogRowVector& rows,
+    folly::FunctionRef<void(std::string_view)> send) {
+  constexpr size_t kMaxPieceBytes = size_t{2} << 20;
+  const auto all = rowsBetween(0, rows.size());
+  const Column structs(layout, *rows.value(), all);
+  if (totalBytes(structs, all.size()) <= kMaxPieceBytes) {
+    return send(writeMeasured(structs, rows, all));
+  }
+  for (fv::vector_size_t first = 0, end = 0; first < rows.size(); first = end) {
+    for (size_t bytes = 0; end < rows.size() && bytes < kMaxPieceBytes; ++end) {
+      bytes += structs.restBytes(end);
+    }
+    send(writeRows(layout, rows, rowsBetween(first, end)));
+  }
 }
 
 } // namespace rowkind::flink

@@ -4,6 +4,7 @@
 #include <velox/common/memory/Memory.h>
 
 #include <limits>
+#include <numeric>
 
 #include "batch_reader.h"
 #include "job/compiled_job.h"
@@ -43,7 +44,9 @@ functionOf(const folly::dynamic& json, size_t index, const JavaCall& call) {
           fv::memory::MemoryPool* pool) {
         const auto layout = Layout::of(arguments->type(), argumentMarks);
         const velox::ChangelogRowVector rows(arguments);
-        const auto results = call(index, writeRows(layout, rows), pool);
+        std::vector<fv::vector_size_t> all(rows.size());
+        std::iota(all.begin(), all.end(), 0);
+        const auto results = call(index, writeRows(layout, rows, all), pool);
         return readRows(
                    Layout::of(fv::ROW({"result"}, {resultType}), resultMarks),
                    results,
@@ -190,7 +193,7 @@ void Subtask::emit(const velox::ChangelogRowVector& rows, Receiver& receiver) {
         rows, [&](std::string_view batch) { receiver.batch(i, batch); });
   }
   if (exit_) {
-    receiver.rows(writeRows(*exit_, rows));
+    writeAllRows(*exit_, rows, [&](auto bytes) { receiver.rows(bytes); });
   }
 }
 

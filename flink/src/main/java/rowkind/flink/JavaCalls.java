@@ -94,7 +94,7 @@ final class JavaCalls {
     }
     String field = NAME_FIELDS.stream().filter(call::has).findFirst().orElseThrow();
     String own = call.get(field).asText().replace("`", "").replaceFirst(".*\\.", "");
-    String name = own.toLowerCase(Locale.ROOT) + "_" + NodeKeys.digest(alone.toString());
+    String name = own.toLowerCase(Locale.ROOT) + "_" + Names.digest(alone.toString());
     RowType arguments = RowType.of(types.toArray(new LogicalType[0]));
     calls.putIfAbsent(name, new Call(name, alone, arguments, function.isDeterministic()));
     call.remove(NAME_FIELDS);

@@ -23,7 +23,7 @@ import org.slf4j.LoggerFactory;
 final class Placement {
   private static final Logger LOG = LoggerFactory.getLogger(Placement.class);
 
-  final NodeKeys keys;
+  final Names names;
   final JavaCalls calls;
 
   /** The library's JSON. It has no stages if all runs on Flink. */
@@ -38,16 +38,21 @@ final class Placement {
   /** The nodes on Flink that are neither sources, sinks nor exchanges. */
   private final Set<Integer> avoidable = new HashSet<>();
 
-  Placement(FlinkPlan plan, TableNames tables, TableConfig config) {
+  Placement(FlinkPlan plan, TableConfig config) {
     NativeLibrary.load();
     this.plan = plan;
-    keys = new NodeKeys(plan, tables);
+    names = new Names(plan);
     savepoint = Savepoint.of(config).orElse(null);
-    PlanJson written = new PlanJson(plan, tables);
+    PlanJson written = new PlanJson(plan, names);
     calls = new JavaCalls(plan.internals, written.json);
-    job = translate(written.json, settings(tables, config));
+    Set<Integer> timing = watermarkAssigners(written.json);
+    job = translate(written.json, settings(config, timing));
     for (JsonNode node : job.path("placement")) {
       int id = node.get("node").asInt();
+      if (timing.contains(id)) {
+        reasons.put(id, "its timing decides which of its source's rows are late");
+        continue;
+      }
       if (!node.get("native").asBoolean()) {
         reasons.put(id, written.failures.getOrDefault(id, node.path("reason").asText()));
       }
@@ -55,6 +60,20 @@ final class Placement {
         avoidable.add(id);
       }
     }
+  }
+
+  /**
+   * They count as part of their sources. Only Flink's own emit a watermark after the very rows that
+   * they do in a stock job, and can tell back pressure from a source that is idle.
+   */
+  private static Set<Integer> watermarkAssigners(JsonNode plan) {
+    Set<Integer> ids = new HashSet<>();
+    for (JsonNode node : plan.get("nodes")) {
+      if (node.has("watermarkExpr") || node.at("/miniBatchInterval/mode").asText().equals("RowTime")) {
+        ids.add(node.get("id").asInt());
+      }
+    }
+    return ids;
   }
 
   /** If the job as a whole is refused, all of it stays on Flink. */
@@ -82,7 +101,7 @@ final class Placement {
     return none;
   }
 
-  private ObjectNode settings(TableNames tables, TableConfig config) {
+  private ObjectNode settings(TableConfig config, Set<Integer> timing) {
     ObjectNode settings = Json.object().put("time_zone", config.getLocalTimeZone().getId());
     Map<String, String> all = new HashMap<>(config.getRootConfiguration().toMap());
     all.putAll(config.getConfiguration().toMap());
@@ -91,7 +110,7 @@ final class Placement {
     all.forEach(settings.putObject("options")::put);
 
     ObjectNode sources = settings.putObject("sources");
-    changelogs(tables)
+    changelogs()
         .forEach((table, kinds) -> kinds.ifPresent(it -> sources.putObject(table).put("changelog", it)));
 
     ArrayNode functions = settings.putArray("functions");
@@ -104,15 +123,20 @@ final class Placement {
     }
 
     // What ran natively before must do so again, whatever this release thinks it gains.
-    boolean everything = savepoint != null || !config.get(PlannerHook.FALLBACK);
+    boolean isPinned = savepoint != null && savepoint.knowsPlacement();
+    boolean everything = isPinned || !config.get(PlannerHook.FALLBACK);
+    // Only a plan with native stages leaves a record, and that has at least its sources.
+    boolean wasOnFlink =
+        isPinned && plan.nodes().stream().map(names::keyOf).noneMatch(savepoint::ranOnFlink);
     ObjectNode placement = settings.putObject("placement").put("everything", everything);
     ArrayNode onFlink = placement.putArray(Savepoint.ON_FLINK);
     ArrayNode materializers = placement.putArray(Savepoint.MATERIALIZERS_ON_FLINK);
     for (FlinkPlan.Node node : plan.nodes()) {
-      if (savepoint != null && savepoint.ranOnFlink(keys.of(node))) {
+      String key = names.keyOf(node);
+      if (timing.contains(node.id) || wasOnFlink || isPinned && savepoint.ranOnFlink(key)) {
         onFlink.add(node.id);
       }
-      if (savepoint != null && node == node.root && savepoint.materializedOnFlink(keys.of(node))) {
+      if (node == node.root && (wasOnFlink || isPinned && savepoint.materializedOnFlink(key))) {
         materializers.add(node.id);
       }
     }
@@ -120,12 +144,12 @@ final class Placement {
   }
 
   /** By table. It has none if hints give its scans different ones. */
-  private Map<String, Optional<String>> changelogs(TableNames tables) {
+  private Map<String, Optional<String>> changelogs() {
     Map<String, Optional<String>> changelogs = new HashMap<>();
     for (FlinkPlan.Node node : plan.nodes()) {
       if (node.isScan()) {
         changelogs.merge(
-            tables.of(node.table().orElseThrow()),
+            names.of(node.table().orElseThrow()),
             Optional.of(nameOf(node.changelog())),
             (one, other) -> one.equals(other) ? one : Optional.empty());
       }
@@ -173,7 +197,11 @@ final class Placement {
       throw new TableException(text.toString());
     }
     if (savepoint != null) {
-      statefulNodes(job).forEach(savepoint::checkHasState);
+      for (JsonNode stage : job.path("stages")) {
+        if (!statefulNodes(stage).isEmpty()) {
+          savepoint.checkHasState(names.uidOf(stage), statefulNodes(stage));
+        }
+      }
     }
     LOG.info("The job's nodes run as follows.\n{}", this);
   }
@@ -185,9 +213,9 @@ final class Placement {
     ArrayNode materializers = record.putArray(Savepoint.MATERIALIZERS_ON_FLINK);
     for (FlinkPlan.Node node : plan.nodes()) {
       if (avoidable.contains(node.id)) {
-        (node == node.root ? materializers : onFlink).add(keys.of(node));
+        (node == node.root ? materializers : onFlink).add(names.keyOf(node));
       } else if (reasons.containsKey(node.id)) {
-        onFlink.add(keys.of(node));
+        onFlink.add(names.keyOf(node));
       }
     }
     return record;

@@ -28,7 +28,7 @@ final class PlanJson {
 
   private final ObjectWriter writer;
 
-  PlanJson(FlinkPlan plan, TableNames names) {
+  PlanJson(FlinkPlan plan, Names names) {
     ObjectWriter stock = plan.internals.jsonWriter();
     SimpleModule tables = new SimpleModule("rowkind");
     tables.addSerializer(ContextResolvedTable.class, new TableWriter(names));
@@ -65,9 +65,9 @@ final class PlanJson {
 
   /** Flink leaves out the schema of a temporary table. We leave out all options, as secret. */
   private static final class TableWriter extends JsonSerializer<ContextResolvedTable> {
-    private final TableNames names;
+    private final Names names;
 
-    TableWriter(TableNames names) {
+    TableWriter(Names names) {
       this.names = names;
     }
 

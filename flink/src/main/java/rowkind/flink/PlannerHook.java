@@ -38,7 +38,6 @@ public final class PlannerHook implements Planner {
 
   private final Planner planner;
   private final TableConfig config;
-  private final TableNames tableNames = new TableNames();
 
   public PlannerHook(Planner planner, TableConfig config) {
     this.planner = planner;
@@ -105,7 +104,7 @@ public final class PlannerHook implements Planner {
   }
 
   private List<Transformation<?>> translate(FlinkPlan plan) {
-    Placement placement = new Placement(plan, tableNames, config);
+    Placement placement = new Placement(plan, config);
     List<Transformation<?>> translated = new StageGraph(plan, placement, config).translate();
     placement.approve(translated, config.get(FALLBACK));
     return translated;
@@ -115,8 +114,7 @@ public final class PlannerHook implements Planner {
     if (!config.get(ENABLED)) {
       return stock;
     }
-    Object placement = isBatch() ? BATCH : new Placement(plan.get(), tableNames.copy(), config);
-    return stock + HEADING + placement;
+    return stock + HEADING + (isBatch() ? BATCH : new Placement(plan.get(), config));
   }
 
   private static List<ModifyOperation> asStatements(List<Operation> operations) {

@@ -12,6 +12,7 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectReader;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectWriter;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.operators.StreamOperatorFactory;
 import org.apache.flink.streaming.api.transformations.MultipleInputTransformation;
 import org.apache.flink.streaming.api.transformations.OneInputTransformation;
@@ -63,6 +64,11 @@ final class PlannerInternals {
 
   List<Transformation<?>> translateGraph(Object graph) {
     return asTranslation(() -> Reflect.call(planner, "translateToPlan", graph));
+  }
+
+  /** What a DataStream program has already added to the job. */
+  List<Transformation<?>> earlierTransformations() {
+    return Reflect.<StreamExecutionEnvironment>call(planner, "getExecEnv").getTransformations();
   }
 
   <T> Transformation<T> translateNode(Object node) {

@@ -35,10 +35,13 @@ final class Savepoint {
 
   private final SavepointRestoreSettings settings;
   private final Set<OperatorID> operators = new HashSet<>();
-  private final Set<String> nativeNodes = new HashSet<>();
+  private final Set<OperatorID> stages = new HashSet<>();
+
+  /** These have no state any more. */
+  private final Set<OperatorID> finished = new HashSet<>();
+
   private final Set<String> keysOnFlink = new HashSet<>();
   private final Set<String> keysOfMaterializers = new HashSet<>();
-  private boolean hasNativeStages;
 
   private Savepoint(SavepointRestoreSettings settings) throws IOException {
     this.settings = settings;
@@ -76,9 +79,13 @@ final class Savepoint {
 
   private void add(OperatorState operator) throws IOException {
     operators.add(operator.getOperatorID());
+    if (operator.isFullyFinished()) {
+      finished.add(operator.getOperatorID());
+    }
     for (OperatorSubtaskState subtask : operator.getStates()) {
       for (KeyedStateHandle handle : subtask.getManagedKeyedState()) {
         if (StateFiles.isOurs(handle)) {
+          stages.add(operator.getOperatorID());
           add((IncrementalRemoteKeyedStateHandle) handle);
           return;
         }
@@ -87,8 +94,6 @@ final class Savepoint {
   }
 
   private void add(IncrementalRemoteKeyedStateHandle handle) throws IOException {
-    hasNativeStages = true;
-    StateFiles.filesOf(handle).forEach(file -> nativeNodes.add(file.getLocalPath()));
     JsonNode placement = StateFiles.placementOf(handle);
     placement.get(ON_FLINK).forEach(key -> keysOnFlink.add(key.asText()));
     placement.get(MATERIALIZERS_ON_FLINK).forEach(key -> keysOfMaterializers.add(key.asText()));
@@ -96,13 +101,8 @@ final class Savepoint {
 
   /** A job in which nothing ran natively is known by the uids that its operators get from us. */
   void checkOrigin(List<Transformation<?>> job) {
-    if (!hasNativeStages
-        && job.stream()
-            .flatMap(sink -> sink.getTransitivePredecessors().stream())
-            .map(Transformation::getUid)
-            .filter(uid -> uid != null && uid.startsWith(NodeKeys.UID_START))
-            .map(Series::operatorId)
-            .noneMatch(operators::contains)) {
+    if (stages.isEmpty()
+        && Names.uidsOf(job).stream().map(Series::operatorId).noneMatch(operators::contains)) {
       throw new TableException(
           "The savepoint "
               + settings.getRestorePath()
@@ -112,23 +112,29 @@ final class Savepoint {
     }
   }
 
+  /** It is lost if all stages that recorded it have finished. */
+  boolean knowsPlacement() {
+    return !stages.isEmpty() || finished.isEmpty();
+  }
+
   boolean ranOnFlink(String key) {
-    return !hasNativeStages || keysOnFlink.contains(key);
+    return keysOnFlink.contains(key);
   }
 
   boolean materializedOnFlink(String key) {
-    return !hasNativeStages || keysOfMaterializers.contains(key);
+    return keysOfMaterializers.contains(key);
   }
 
   /** Flink would let a new operator start empty without a word. */
-  void checkHasState(String nodeId) {
-    if (!nativeNodes.contains(nodeId) && !settings.allowNonRestoredState()) {
+  void checkHasState(String uid, List<String> nodeIds) {
+    OperatorID stage = Series.operatorId(uid);
+    if (!stages.contains(stage) && !finished.contains(stage) && !settings.allowNonRestoredState()) {
       throw new TableException(
           "The savepoint "
               + settings.getRestorePath()
-              + " has no state of the node "
-              + nodeId
-              + ", so the query has changed. To let that node start empty, set '"
+              + " has no state of "
+              + String.join(" and ", nodeIds)
+              + ", so the query has changed. To start there with no state, set '"
               + IGNORE
               + "' to true.");
     }

@@ -49,7 +49,7 @@ final class StageGraph {
 
   /** Flink translates from its sinks backwards, and so asks for each stage when it reaches it. */
   List<Transformation<?>> translate() {
-    plan.nodes().forEach(node -> node.setUidPrefix(placement.keys.uidPrefix(node)));
+    plan.nodes().forEach(node -> node.setUidPrefix(placement.names.uidPrefix(node)));
     for (JsonNode exit : job.path("sinks")) {
       FlinkPlan.Node reader = flinkNode(exit);
       reader.replaceInput(exit.get("flink_input").asInt(), () -> stage(text(exit, "from")));
@@ -81,9 +81,7 @@ final class StageGraph {
       made.setMaxParallelism(1);
     }
     made.setDescription(describe(stage));
-    // Savepoints find the stage by this, so no release may change it. One that cuts stages
-    // otherwise must keep together the nodes whose files a savepoint has under one operator.
-    made.setUid("rowkind-" + spec.statefulNodes.stream().findFirst().orElse(text(stage, "output")));
+    made.setUid(placement.names.uidOf(stage));
     if (!spec.statefulNodes.isEmpty()) {
       made.declareManagedMemoryUseCaseAtOperatorScope(ManagedMemoryUseCase.OPERATOR, MEMORY_WEIGHT);
     }

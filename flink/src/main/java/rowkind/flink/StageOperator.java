@@ -121,8 +121,11 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
     }
   }
 
-  /** Gives the task the time and all gathered rows, and emits what comes of them. */
-  private void run() throws Exception {
+  /**
+   * Gives the task the time and all that waits, and emits what comes of it. The lock keeps the task
+   * alive for a legacy source whose own threads still emit when the job is cancelled.
+   */
+  private synchronized void run() throws Exception {
     long start = System.nanoTime();
     // The clock may be set back. And a checkpoint may follow the end, when no timer must fire.
     long now = processingTimeService.getCurrentProcessingTime();
@@ -130,11 +133,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
       time = now;
       Native.setTime(task, time);
     }
-    for (StageInput input : inputs) {
-      if (input.gatherer.numBytes() > 0) {
-        input.gatherer.handOver(task, input.index);
-      }
-    }
+    inputs.forEach(StageInput::handOver);
     int rows = gatheredRows;
     gatheredRows = 0;
     long emitted = host.emittedBytes();
@@ -178,7 +177,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   }
 
   @Override
-  public void close() throws Exception {
+  public synchronized void close() throws Exception {
     if (task != 0) {
       Native.destroy(task);
       task = 0;
@@ -194,14 +193,24 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   final class StageInput implements Input<Object> {
     private final int index;
     private final Gatherer gatherer;
+    private final int[] eventTimes;
+
+    /** These wait behind the gathered rows. */
+    private Watermark watermark;
+
+    private WatermarkStatus status;
 
     private StageInput(int index, StageSpec.Input input) {
       this.index = index;
       gatherer = input.newGatherer();
+      eventTimes = input.eventTimes();
     }
 
     @Override
     public void processElement(StreamRecord<Object> element) throws Exception {
+      if (watermark != null && !mayOvertakeWatermark((RowData) element.getValue())) {
+        run();
+      }
       gatheredRows += gatherer.add(element.getValue());
       if (batchSize.isReached(gatheredRows, gatherer.numBytes())) {
         run();
@@ -209,17 +218,43 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
     }
 
     @Override
-    public void processWatermark(Watermark watermark) throws Exception {
-      run();
-      Native.addWatermark(task, index, watermark.getTimestamp());
-      Native.run(task, host);
+    public void processWatermark(Watermark next) throws Exception {
+      watermark = next;
+      // Flink may send one after each row, so it waits where the rows show whether that matters.
+      if (inputs.size() > 1 || eventTimes.length == 0) {
+        run();
+      }
+    }
+
+    /** A row just behind the watermark would still join a session that the watermark ends. */
+    private boolean mayOvertakeWatermark(RowData row) {
+      for (int field : eventTimes) {
+        if (row.isNullAt(field)
+            || row.getTimestamp(field, 3).getMillisecond() - 1 <= watermark.getTimestamp()) {
+          return false;
+        }
+      }
+      return true;
     }
 
     @Override
-    public void processWatermarkStatus(WatermarkStatus status) throws Exception {
+    public void processWatermarkStatus(WatermarkStatus next) throws Exception {
+      status = next;
       run();
-      Native.addStatus(task, index, status.isIdle());
-      Native.run(task, host);
+    }
+
+    private void handOver() {
+      if (gatherer.numBytes() > 0) {
+        gatherer.handOver(task, index);
+      }
+      if (watermark != null) {
+        Native.addWatermark(task, index, watermark.getTimestamp());
+        watermark = null;
+      }
+      if (status != null) {
+        Native.addStatus(task, index, status.isIdle());
+        status = null;
+      }
     }
 
     @Override

@@ -4,8 +4,10 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.util.OutputTag;
 
 /** All that the client tells the task managers about one native stage. */
@@ -62,6 +64,13 @@ final class StageSpec implements Serializable {
 
     Gatherer newGatherer() {
       return takesRows() ? new RowGatherer(rows, fields) : new BatchGatherer();
+    }
+
+    /** The fields of Flink's rows that have event time, whether the stage reads them or not. */
+    int[] eventTimes() {
+      return IntStream.range(0, takesRows() ? rows.getFieldCount() : 0)
+          .filter(field -> LogicalTypeChecks.isRowtimeAttribute(rows.getTypeAt(field)))
+          .toArray();
     }
 
     String marks() {
