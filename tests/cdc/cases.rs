@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 use rowkind::cdc::Decoder;
-use rowkind::print::{PrintOptions, print};
 use serde_json::Value;
 
-use crate::common::shared;
-use crate::support::{assert_mentions, from_hex};
+use crate::common::{from_hex, printed, shared};
+use crate::support::assert_mentions;
 
 /// Reads a type as pyarrow or as arrow-rs spells it.
 fn data_type(name: &str) -> DataType {
@@ -41,8 +40,7 @@ fn run(case: &Value) -> rowkind::Result<Vec<String>> {
             decoder.add_schema(id.parse().unwrap(), &case["schemas"][id].to_string())?;
         }
     }
-    let text = print(&decoder.flush()?, &PrintOptions::default())?;
-    Ok(String::from_utf8(text).unwrap().lines().map(str::to_owned).collect())
+    Ok(printed(&decoder.flush()?))
 }
 
 fn check(file: &Path) {

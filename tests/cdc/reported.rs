@@ -5,11 +5,10 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use regex_lite::Regex;
 use rowkind::cdc::Decoder;
-use rowkind::print::{PrintOptions, print};
 use serde_json::{Value, json};
 
-use crate::common::shared;
-use crate::support::{counter, from_hex, instant, list, map};
+use crate::common::{from_hex, printed, shared};
+use crate::support::{counter, instant, list, map};
 
 fn fields(pairs: &[Value]) -> Vec<Field> {
     pairs.iter().map(|it| Field::new(it[0].as_str().unwrap(), data_type(&it[1]), true)).collect()
@@ -47,8 +46,7 @@ fn call(decoder: &mut Decoder, step: &Value) -> rowkind::Result<Value> {
         Some(added) => decoder.add_schema(added[0].as_i64().unwrap() as i32, &added[1].to_string()),
         None => decoder.push(&joined(&step["key"]), &joined(&step["message"])),
     }?;
-    let text = print(&decoder.flush()?, &PrintOptions::default())?;
-    Ok(String::from_utf8(text).unwrap().lines().collect())
+    Ok(printed(&decoder.flush()?).into())
 }
 
 #[test]

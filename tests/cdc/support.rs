@@ -112,8 +112,3 @@ pub fn message(id: u8, body: &[u8]) -> Vec<u8> {
 pub fn struct_of(fields: &[(&str, DataType)]) -> DataType {
     DataType::Struct(schema(fields).fields().clone())
 }
-
-pub fn from_hex(digits: &str) -> Vec<u8> {
-    let pairs = (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]);
-    pairs.map(|pair| u8::from_str_radix(pair, 16).unwrap()).collect()
-}

@@ -17,6 +17,8 @@ use arrow_ipc::reader::StreamReader;
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use arrow_select::concat::{concat, concat_batches};
 use arrow_select::take::take;
+use rowkind::StreamRecord;
+use rowkind::print::{PrintOptions, print};
 
 /// A path under `../shared`. Where it is absent, the calling test fails in CI, and is reported as
 /// skipped elsewhere: on stderr, and in the file that `ROWKIND_SKIPPED` names.
@@ -63,6 +65,17 @@ pub fn read_batches(path: &Path) -> (SchemaRef, Vec<RecordBatch>) {
 pub fn read_table(path: &Path) -> RecordBatch {
     let (schema, batches) = read_batches(path);
     concat_batches(&schema, &batches).unwrap()
+}
+
+pub fn from_hex(digits: &str) -> Vec<u8> {
+    let pairs = (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]);
+    pairs.map(|pair| u8::from_str_radix(pair, 16).unwrap()).collect()
+}
+
+/// The lines that Flink's print sink would write.
+pub fn printed(record: &StreamRecord) -> Vec<String> {
+    let text = print(record, &PrintOptions::default()).unwrap();
+    String::from_utf8(text).unwrap().lines().map(str::to_owned).collect()
 }
 
 /// A way to lay out the same values.

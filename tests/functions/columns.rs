@@ -7,6 +7,8 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, TimeUnit};
 use serde_json::Value;
 
+use crate::common::from_hex;
+
 /// `None` if a value has no place in the type, such as a timestamp with too many digits.
 pub fn column(values: &[&Value], of: &DataType) -> Option<ArrayRef> {
     let nulls = || Some(values.iter().map(|it| !it.is_null()).collect::<NullBuffer>());
@@ -26,7 +28,7 @@ pub fn column(values: &[&Value], of: &DataType) -> Option<ArrayRef> {
         }
         DataType::Utf8View => Arc::new(texts().collect::<StringViewArray>()),
         DataType::BinaryView => {
-            Arc::new(texts().map(|it| it.map(bytes)).collect::<BinaryViewArray>())
+            Arc::new(texts().map(|it| it.map(from_hex)).collect::<BinaryViewArray>())
         }
         DataType::Timestamp(unit, _) => {
             let digits = match unit {
@@ -92,10 +94,6 @@ fn unscaled(number: &Value, scale: usize) -> Option<i128> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let fraction = fraction.trim_end_matches('0');
     format!("{whole}{fraction:0<scale$}").parse().ok().filter(|_| fraction.len() <= scale)
-}
-
-fn bytes(hex: &str) -> Vec<u8> {
-    (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect()
 }
 
 fn flattened<'a>(lists: impl Iterator<Item = &'a Value>) -> (OffsetBuffer<i32>, Vec<&'a Value>) {

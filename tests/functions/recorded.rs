@@ -10,9 +10,6 @@ use serde_json::Value;
 use crate::common::{Encoding, entries, read_gzip, read_table, shared};
 use crate::support::{are_close, show, shown};
 
-/// The job and the column of each expression that is refused.
-const REFUSED: &[(&str, &str)] = &[];
-
 #[test]
 fn each_expression_gives_flinks_values() {
     let Some(folder) = shared("flink/sql") else { return };
@@ -66,15 +63,12 @@ impl<'a> Job<'a> {
             self.source.schema().fields().iter().map(|it| it.name().clone()).collect();
         let (mut faults, mut evaluators) = (Vec::new(), Vec::new());
         for (expression, field) in self.projections.iter().zip(self.sink.schema().fields()) {
-            let is_listed = REFUSED.contains(&(self.name, field.name()));
             let found = match Evaluator::new(expression, &settings, &HostFunctions::default()) {
-                Ok(_) if is_listed => vec!["runs, but is listed as refused".into()],
                 Ok(evaluator) => {
                     let found = self.compare(&evaluator, field.name());
                     evaluators.push(evaluator);
                     found
                 }
-                Err(_) if is_listed => Vec::new(),
                 Err(refusals) => refusals.0,
             };
             if !found.is_empty() {

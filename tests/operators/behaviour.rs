@@ -9,7 +9,7 @@ use rowkind::Error;
 use serde_json::json;
 
 use crate::harness::{
-    change, counter, feed, operator, pull_changes, pull_records, record, stateful_specs,
+    change, counter, feed, operator, pull_changes, pull_records, record, schema, stateful_specs,
 };
 use crate::script::run;
 
@@ -311,7 +311,7 @@ fn output_keeps_the_node_id_and_timestamp_of_its_input() {
 
 #[test]
 fn an_aggregate_describes_the_columns_that_it_reads() {
-    let inputs = [crate::harness::schema("unread int, v int, k int, kept Boolean")];
+    let inputs = [schema("unread int, v int, k int, kept Boolean")];
     let calls = json!([{"function": "COUNT", "column": "v", "filter": "kept"}]);
     let group = json!({"operator": "group_aggregate", "key_columns": ["k"], "aggregates": calls});
     let window = json!({"operator": "window_aggregate", "key_columns": ["k"], "aggregates": calls,
@@ -331,12 +331,11 @@ fn keys_whose_bytes_repeat_together_are_still_told_apart() {
     // With their lengths, the three keys are the same 12 bytes three times over.
     let middle = ["\0".repeat(8), "\0".repeat(11), "\0".repeat(3)].join("\x18");
     let keys = ["", &middle, ""].map(|key| (rowkind::RowKind::Insert, vec![key.to_owned()]));
-    let spec =
-        serde_json::json!({"operator": "deduplicate", "key_columns": ["k"], "keep": "first"});
-    let schema = crate::harness::schema("k string");
-    let mut first = crate::harness::operator(&spec, std::slice::from_ref(&schema));
-    for record in [&keys[..1], &keys] {
-        crate::harness::feed(&mut first, 0, &crate::harness::record(&schema, record));
+    let spec = json!({"operator": "deduplicate", "key_columns": ["k"], "keep": "first"});
+    let input = schema("k string");
+    let mut first = operator(&spec, std::slice::from_ref(&input));
+    for rows in [&keys[..1], &keys] {
+        feed(&mut first, 0, &record(&input, rows));
     }
-    assert_eq!(crate::harness::counter(&first, "keys"), 2);
+    assert_eq!(counter(&first, "keys"), 2);
 }

@@ -124,8 +124,22 @@ pub fn feed(operator: &mut Operator, input: usize, record: &StreamRecord) -> Vec
     pull_changes(operator)
 }
 
+/// Pushes `+I a 1, -D a 1`, and gives the output in that form.
+pub fn say(operator: &mut Operator, input: usize, schema: &SchemaRef, changes: &str) -> String {
+    let changes: Vec<_> = changes.split(',').map(change).collect();
+    feed(operator, input, &record(schema, &changes)).iter().map(show).collect::<Vec<_>>().join(", ")
+}
+
 pub fn counter(operator: &Operator, name: &str) -> u64 {
     operator.counters().into_iter().find(|(known, _)| *known == name).unwrap().1
+}
+
+/// Gives a snapshot that has been altered its right checksum.
+pub fn with_checksum(mut snapshot: Vec<u8>) -> Vec<u8> {
+    let end = snapshot.len() - 8;
+    let checksum = u64::from(crc32fast::hash(&snapshot[..end]));
+    snapshot[end..].copy_from_slice(&checksum.to_le_bytes());
+    snapshot
 }
 
 /// One spec of each stateful operator, with the schemas of its inputs.

@@ -17,7 +17,7 @@ use rowkind::{Error, RowKind, Status, StreamElement, StreamRecord};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Change, change, counter, feed, operator, pull_changes, record, record_of, schema, show, with,
+    Change, change, counter, feed, operator, pull_changes, record, record_of, say, schema, with,
 };
 use crate::script::run;
 
@@ -39,9 +39,7 @@ fn a_below_b(batch: &RecordBatch) -> rowkind::Result<BooleanArray> {
 }
 
 fn push(join: &mut Operator, input: usize, changes: &str) -> String {
-    let changes: Vec<_> = changes.split(',').map(change).collect();
-    let output = feed(join, input, &record(&inputs()[input], &changes));
-    output.iter().map(show).collect::<Vec<_>>().join(", ")
+    say(join, input, &inputs()[input], changes)
 }
 
 /// A table whose rows have a key, an id and a value, and the valid changes to it.
@@ -249,7 +247,7 @@ fn pull_values(join: &mut Operator) -> Vec<(RowKind, [i64; 2])> {
 
 #[test]
 fn a_large_fan_out_goes_on_where_it_stopped() {
-    // More rows than one step notes, of which half are equal.
+    // More rows than one step takes, of which half are equal.
     let left: Vec<i64> = (0..40_000).chain(std::iter::repeat_n(40_000, 40_000)).collect();
     let mut join = operator(&with(&spec("LEFT"), "right_unique_key", vec!["rk"]), &inputs());
     join.set_join_condition(Box::new(a_below_b)).unwrap();

@@ -8,16 +8,12 @@ use arrow_array::{
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use rowkind::operator::Operator;
-use rowkind::print::{PrintOptions, print};
 use rowkind::{Result, StreamElement};
 use serde_json::Value;
 
-use crate::common::shared;
+use crate::common::{printed, shared};
 use crate::harness::{change, counter, operator, record_of};
 use crate::script::describe;
-
-/// The temporal join has no TTL.
-const UNSUPPORTED: [&str; 1] = ["temporal-join-ttl"];
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
@@ -108,10 +104,7 @@ impl Run {
 
     fn output(&mut self) -> Vec<String> {
         let lines = |element| match element {
-            StreamElement::Record(record) => {
-                let text = print(&record, &PrintOptions::from_json("{}").unwrap()).unwrap();
-                String::from_utf8(text).unwrap().lines().map(String::from).collect()
-            }
+            StreamElement::Record(record) => printed(&record),
             other => describe(other),
         };
         std::iter::from_fn(|| self.operator.pull().unwrap()).flat_map(lines).collect()
@@ -139,11 +132,8 @@ fn check(case: &Value) {
 fn no_reported_fault_of_an_operator_is_shared() {
     let Some(path) = shared("reported.json") else { return };
     let all: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    let cases = items(all.get("cases").unwrap_or(&all))
-        .iter()
-        .filter(|case| case["spec"]["operator"].is_string());
-    let cases: Vec<_> =
-        cases.filter(|case| !UNSUPPORTED.iter().any(|name| case["name"] == *name)).collect();
+    let cases =
+        Vec::from_iter(items(&all).iter().filter(|case| case["spec"]["operator"].is_string()));
     assert!(cases.len() >= 7);
     let failed = cases.into_iter().filter(|case| std::panic::catch_unwind(|| check(case)).is_err());
     assert_eq!(Vec::from_iter(failed.map(|case| case["name"].as_str().unwrap())), [""; 0]);

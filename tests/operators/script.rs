@@ -6,6 +6,7 @@ use std::path::Path;
 use rowkind::operator::Operator;
 use rowkind::{StreamElement, WatermarkStatus};
 
+use crate::common::entries;
 use crate::harness::{change, changes_of, record, schema, show};
 
 /// Returns the operator as the script leaves it.
@@ -75,11 +76,9 @@ pub fn describe(element: StreamElement) -> Vec<String> {
 #[test]
 fn the_examples_in_the_docs_hold() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
-    let of_operators = docs.join("operators").read_dir().into_iter().flatten();
-    let pages = of_operators.map(|entry| entry.unwrap().path());
-    let pages = pages.chain(["operators.md", "time.md"].map(|name| docs.join(name)));
+    let pages = entries(&docs.join("operators")).into_iter().chain([docs.join("operators.md")]);
     let mut examples = 0;
-    for page in pages.filter(|page| page.exists()) {
+    for page in pages {
         for block in std::fs::read_to_string(&page).unwrap().split("```text\n").skip(1) {
             println!("{}", page.display());
             run(block.split_once("```").unwrap().0);

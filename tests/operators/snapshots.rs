@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     change, counter, feed, numbered, operator, pull_changes, record, schema, stateful_specs, with,
+    with_checksum,
 };
 
 fn filled(spec: &Value, inputs: &[SchemaRef], keys: i64) -> Operator {
@@ -23,13 +24,6 @@ fn filled(spec: &Value, inputs: &[SchemaRef], keys: i64) -> Operator {
     (0..inputs.len())
         .for_each(|input| drop(feed(&mut operator, input, &numbered(&inputs[0], Insert, 0..keys))));
     operator
-}
-
-fn with_checksum(mut snapshot: Vec<u8>) -> Vec<u8> {
-    let end = snapshot.len() - 8;
-    let checksum = u64::from(crc32fast::hash(&snapshot[..end]));
-    snapshot[end..].copy_from_slice(&checksum.to_le_bytes());
-    snapshot
 }
 
 #[track_caller]

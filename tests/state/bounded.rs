@@ -9,11 +9,11 @@ use rowkind::{Status, StreamElement};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    changes_of, counter, feed, numbered, operator, pull_records, record_of, schema, stateful_specs,
-    with,
+    change, changes_of, counter, feed, numbered, operator, pull_records, record, record_of, say,
+    schema, stateful_specs, with, with_checksum,
 };
 use crate::meters::{MIB, alone, heap_peak, resident};
-use crate::support::{assert_refused, columns, drain, normalize, rows, say};
+use crate::support::{assert_refused, columns, drain, normalize, rows};
 
 fn limited(spec: Value) -> Value {
     with(&spec, "memory_limit_bytes", 64 * MIB)
@@ -297,14 +297,11 @@ fn restored_text_that_is_not_utf8_never_reaches_safe_rust() {
     let mut source = operator(&normalize(), std::slice::from_ref(&input));
     say(&mut source, 0, &input, "+I a marker");
     let mut snapshot = source.snapshot(0, 127).unwrap();
-    let (at, end) =
-        (snapshot.windows(6).position(|bytes| bytes == b"marker").unwrap(), snapshot.len() - 8);
+    let at = snapshot.windows(6).position(|bytes| bytes == b"marker").unwrap();
     snapshot[at] = 0xff;
-    let checksum = u64::from(crc32fast::hash(&snapshot[..end]));
-    snapshot[end..].copy_from_slice(&checksum.to_le_bytes());
     let mut target = operator(&normalize(), std::slice::from_ref(&input));
-    target.restore(0, 127, &snapshot).unwrap();
-    let delete = crate::harness::record(&input, &[crate::harness::change("-D a null")]);
+    target.restore(0, 127, &with_checksum(snapshot)).unwrap();
+    let delete = record(&input, &[change("-D a null")]);
     assert_refused(target.push(0, &delete), &["column 's'", "not UTF-8", "cannot go on"]);
     assert_refused(target.pull(), &["column 's'", "cannot go on"]);
 }

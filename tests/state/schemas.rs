@@ -6,10 +6,10 @@ use rowkind::operator::Operator;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    change, counter, feed, operator, pull_changes, pull_records, record, schema, show,
+    change, counter, feed, operator, pull_changes, pull_records, record, say, schema, show,
     stateful_specs, with,
 };
-use crate::support::{assert_refused, normalize, say};
+use crate::support::{assert_refused, normalize};
 
 /// An operator of `spec` on `columns`, restored from one of `old_spec` that was given `history`.
 fn changed(

@@ -9,7 +9,7 @@ use rowkind::{Result, RowKind, StreamRecord};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{change, feed, record, record_of, schema, show, with};
+use crate::harness::{record_of, schema, with};
 
 pub fn normalize() -> Value {
     json!({"operator": "normalize", "key_columns": ["k"]})
@@ -49,12 +49,6 @@ pub fn drain(operator: &mut Operator, input: usize, record: &StreamRecord) -> us
             },
         )
         .sum()
-}
-
-/// Pushes `+I a 1, -D a 1`, and gives the output in that form.
-pub fn say(operator: &mut Operator, input: usize, schema: &SchemaRef, changes: &str) -> String {
-    let changes: Vec<_> = changes.split(',').map(change).collect();
-    feed(operator, input, &record(schema, &changes)).iter().map(show).collect::<Vec<_>>().join(", ")
 }
 
 pub fn chunks(mut checkpoint: Checkpoint) -> Vec<Chunk> {
