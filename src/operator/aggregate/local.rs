@@ -12,7 +12,7 @@ use super::accumulator::Accumulator;
 use super::best::Best;
 use super::call_spec::{CallSpec, Function};
 use super::calls::{Call, Calls};
-use super::partial::{Form, Part, weight_field};
+use super::partial::{Form, Intermediate, weight_field};
 use super::planner::each_call;
 use super::sums;
 use crate::column::value_type;
@@ -49,7 +49,7 @@ pub(in crate::operator) struct Local {
     /// The sources of the columns that are null, and of those that are words of a group.
     nulls: Vec<Source>,
     words: Vec<(Value<u64>, Source)>,
-    /// The calls whose results are parts.
+    /// The calls whose own results serve as intermediate ones.
     with_results: Vec<usize>,
     /// Scratch space.
     updates: Vec<Update>,
@@ -98,13 +98,13 @@ impl Local {
 
         let (mut known, mut compared) = (HashSet::new(), Vec::from_iter(time_column));
         each_call(specs, |call| {
-            let part = Part::of(call, specs, is_append_only)?;
+            let intermediate = Intermediate::of(call, specs, is_append_only)?;
             let Some(operand) = call.operand(&mut plan)? else { return Ok(()) };
             call.result_type(&operand)?;
             let only_counts = call.function == Function::Count && !call.distinct;
             compared.extend(operand.values.layout().columns().filter(|_| !only_counts));
-            if known.insert(part.name.clone()) {
-                local.add(&mut plan, call, part, operand);
+            if known.insert(intermediate.name.clone()) {
+                local.add(&mut plan, call, intermediate, operand);
             }
             Ok(())
         })?;
@@ -122,29 +122,38 @@ impl Local {
         Ok(plan.build_per_record(local, description))
     }
 
-    /// Declares the state behind a part, and appends its columns.
-    fn add(&mut self, plan: &mut Plan, call: &CallSpec, part: Part, operand: Operand) {
-        let fields = part.fields(call, &operand).into_iter();
+    /// Declares the state behind an intermediate result, and appends its columns.
+    fn add(
+        &mut self,
+        plan: &mut Plan,
+        call: &CallSpec,
+        intermediate: Intermediate,
+        operand: Operand,
+    ) {
+        let fields = intermediate.fields(call, &operand).into_iter();
         let sources = Vec::from_iter(fields.map(|field| plan.output.show_computed(field, 0)));
         let (state, mut groups, source) = (&mut plan.state, GroupFormat::of_keys(), sources[0]);
-        let sum =
-            sums::of_call(call.function, operand.data_type()).filter(|_| part.form == Form::Sum);
+        let sum = sums::of_call(call.function, operand.data_type())
+            .filter(|_| intermediate.form == Form::Sum);
         let accumulator: Box<dyn Accumulator> = if let Some((declare, _)) = sum {
             let start = state.values.len();
-            let sum = declare(&mut state.values, part.name, operand.field(), source);
+            let sum = declare(&mut state.values, intermediate.name, operand.field(), source);
             self.words.extend(state.values.words_from(start).zip(sources));
             sum
-        } else if part.form == Form::Extreme {
-            let kept = groups.single(state, part.name, &operand, false);
+        } else if intermediate.form == Form::Extreme {
+            let kept = groups.single(state, intermediate.name, &operand, false);
             Box::new(Extreme(Best { function: call.function, order: operand.order, kept, source }))
         } else {
-            let kept = match part.form {
-                Form::Counted => Either::Left(groups.lasting_bag(state, part.name, &operand)),
-                _ => Either::Right(groups.log(state, part.name, &operand)),
+            let kept = match intermediate.form {
+                Form::Counted => {
+                    Either::Left(groups.lasting_bag(state, intermediate.name, &operand))
+                }
+                _ => Either::Right(groups.log(state, intermediate.name, &operand)),
             };
             Box::new(Changes { kept, operand: operand.clone(), source })
         };
-        self.with_results.extend((part.form != Form::Sum).then_some(self.calls.calls.len()));
+        self.with_results
+            .extend((intermediate.form != Form::Sum).then_some(self.calls.calls.len()));
         self.calls.calls.push(Call::new(accumulator, operand, None, |_| false));
     }
 }

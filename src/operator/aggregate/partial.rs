@@ -1,8 +1,9 @@
 //! The rows between the two phases of an aggregate, and how the global one takes them in.
 //!
 //! A *partial row* stands for the rows that one record has of a group. It has the key columns, each other
-//! column that the calls read, the weight, and the *parts* from which the calls' results follow. The columns that
-//! the calls read are null: they give the global aggregate the types, so that both phases have the same spec.
+//! column that the calls read, the weight, and the *intermediate results* from which the calls' results follow.
+//! The columns that the calls read are null: they give the global aggregate the types, so that both phases have
+//! the same spec.
 
 use std::sync::Arc;
 
@@ -79,12 +80,12 @@ pub(super) enum Form {
 }
 
 /// What a partial row has for a call. Calls that need the values of the same operand share one.
-pub(super) struct Part {
+pub(super) struct Intermediate {
     pub name: String,
     pub form: Form,
 }
 
-impl Part {
+impl Intermediate {
     /// That of a call, which is one of `all`.
     pub fn of(call: &CallSpec, all: &[CallSpec], is_append_only: bool) -> Result<Self> {
         use Function::*;
@@ -142,7 +143,7 @@ impl Part {
     }
 }
 
-/// The values of an operand in a part that is a list, each with its copies.
+/// The values of an operand in an intermediate result that is a list, each with its copies.
 pub(super) fn values_in<'a>(
     operand: &'a Operand,
     list: Row<'a>,
@@ -151,35 +152,38 @@ pub(super) fn values_in<'a>(
     items.filter(|(value, copies)| *copies != 0 && !operand.skipped.skips(value.get()))
 }
 
-/// Makes an accumulator take parts in place of values, if its operand has them.
+/// Makes an accumulator take intermediate results in place of values, if its operand has them.
 pub(super) fn merging(
     accumulator: Box<dyn Accumulator>,
     operand: Operand,
 ) -> (Box<dyn Accumulator>, Operand) {
     let Some(partial) = &operand.partial else { return (accumulator, operand) };
     let (values, skipped) = (partial.columns().clone(), SkippedNulls::OfFirst);
-    let parts = Operand { values, filter: None, skipped, order: operand.order, partial: None };
+    let intermediates =
+        Operand { values, filter: None, skipped, order: operand.order, partial: None };
     match partial {
-        Partial::Value(_) => (accumulator, parts),
-        Partial::State(_) => (Box::new(Merging { accumulator, listed: None }), parts),
-        Partial::List(_) => (Box::new(Merging { accumulator, listed: Some(operand) }), parts),
+        Partial::Value(_) => (accumulator, intermediates),
+        Partial::State(_) => (Box::new(Merging { accumulator, listed: None }), intermediates),
+        Partial::List(_) => {
+            (Box::new(Merging { accumulator, listed: Some(operand) }), intermediates)
+        }
     }
 }
 
 struct Merging {
     accumulator: Box<dyn Accumulator>,
-    /// The operand whose values the parts list, unless they are words.
+    /// The operand whose values the intermediate results list, unless they are words.
     listed: Option<Operand>,
 }
 
 impl Accumulator for Merging {
     #[inline]
-    fn accumulate(&self, group: &mut Group, part: Row) -> bool {
+    fn accumulate(&self, group: &mut Group, intermediate: Row) -> bool {
         let Some(operand) = &self.listed else {
-            self.accumulator.merge_state(group, part);
+            self.accumulator.merge_state(group, intermediate);
             return true;
         };
-        values_in(operand, part).fold(false, |has_changed, (value, copies)| {
+        values_in(operand, intermediate).fold(false, |has_changed, (value, copies)| {
             has_changed | self.accumulator.add_copies(group, value.get(), copies)
         })
     }

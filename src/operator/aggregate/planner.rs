@@ -13,7 +13,7 @@ use super::calls::{Call, Calls};
 use super::collections;
 use super::counted::{Counted, Current, Extreme};
 use super::ordered::{Choice, JoinedLimit, Ordered};
-use super::partial::{self, Part, Phase, merging};
+use super::partial::{self, Intermediate, Phase, merging};
 use super::sums;
 use super::unique::UniqueCheck;
 use super::version_1::GroupOfVersion1;
@@ -107,8 +107,8 @@ impl<'a, 'b> Planner<'a, 'b> {
             self.takes_batches = false;
         }
         each_call(calls, |call| {
-            let part = phase.map(|_| Part::of(call, calls, self.is_append_only));
-            self.add(call, part.transpose()?)
+            let intermediate = phase.map(|_| Intermediate::of(call, calls, self.is_append_only));
+            self.add(call, intermediate.transpose()?)
         })?;
         Ok(self.finish())
     }
@@ -152,11 +152,11 @@ impl<'a, 'b> Planner<'a, 'b> {
         planned
     }
 
-    fn add(&mut self, call: &CallSpec, part: Option<Part>) -> Result<()> {
+    fn add(&mut self, call: &CallSpec, intermediate: Option<Intermediate>) -> Result<()> {
         let mut operand = call.operand(self.plan)?;
         let data_type = operand.as_ref().map_or(Ok(DataType::Int64), |it| call.result_type(it))?;
-        if let Some((operand, part)) = operand.as_mut().zip(part) {
-            operand.partial = Some(part.read(self.plan, call, operand)?);
+        if let Some((operand, intermediate)) = operand.as_mut().zip(intermediate) {
+            operand.partial = Some(intermediate.read(self.plan, call, operand)?);
         }
         let field = call.output_field(self.plan.output.width(), data_type)?;
         let new = self.plan.output.computed(&field, self.pick);

@@ -77,7 +77,7 @@ impl UniqueCheck {
             }
         };
         match &operand.partial {
-            Some(part) => values_in(operand, row.get(part.columns()))
+            Some(intermediate) => values_in(operand, row.get(intermediate.columns()))
                 .try_for_each(|(value, copies)| apply(value.get(), copies > 0)),
             None => operand.value(row).map_or(Ok(()), |value| apply(value, !row.retracts())),
         }

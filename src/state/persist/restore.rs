@@ -174,7 +174,7 @@ impl Restore {
             return Err(damaged("it has keys, which this operator keeps none of").into());
         }
         self.has_begun = true;
-        self.note(contents, owned);
+        self.mark_received(contents, owned);
         Ok(())
     }
 
@@ -211,7 +211,7 @@ impl Restore {
         Ok(())
     }
 
-    fn note(&mut self, contents: Contents, owned: &RangeInclusive<u16>) {
+    fn mark_received(&mut self, contents: Contents, owned: &RangeInclusive<u16>) {
         let Contents { identity, groups, position, slices } = contents;
         let expected = usize::from(*groups.start().max(owned.start()))
             ..=usize::from(*groups.end().min(owned.end()));
