@@ -1,6 +1,9 @@
 /// The part of the Kafka and Pulsar examples that knows no broker: Debezium's
 /// messages go through the decoder into an aggregate, whose changes are
 /// printed.
+///
+/// A checkpoint is taken within five seconds of a message, and on SIGINT or
+/// SIGTERM.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,8 @@
 /// An ORC file, read by Velox's TableScan.
+///
+/// The prebuilt Velox reads ORC's timestamps eight hours late and its dates as
+/// integers, and the demo puts both right. It refuses CHAR, UNION, TIMESTAMP
+/// WITH LOCAL TIME ZONE, and timestamps that were not written in UTC.
 #pragma once
 
 #include <rowkind/velox/wrapped_operators.h>

@@ -1,4 +1,4 @@
-# The job with which docs/velox.md opens. Flink 1.20 wrote totals.json from totals.sql.
+# The job of docs/sql.md. Flink 1.20 wrote totals.json from totals.sql.
 add_executable(rowkind_job job.cpp)
 target_link_libraries(rowkind_job PRIVATE rowkind::velox)
 target_compile_options(rowkind_job PRIVATE -O0 -g0)

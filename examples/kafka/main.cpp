@@ -1,5 +1,11 @@
 // Aggregates a Kafka topic of Debezium messages in Velox:
 //   rowkind_kafka_example BROKERS TOPIC [--normalize] [--checkpoint FILE]
+//
+// It starts at the oldest messages, and from then on fails if retention removes
+// one that it has not read. It looks for new partitions every five seconds, and
+// reads them from their start. Adding a partition moves keys, and Kafka keeps
+// no order between partitions, so first pause the producer and let this catch
+// up.
 #include <librdkafka/rdkafka.h>
 
 #include <algorithm>

@@ -1,5 +1,14 @@
 // Aggregates a Pulsar topic of Debezium messages in Velox:
 //   rowkind_pulsar_example URL TOPIC [--normalize] [--checkpoint FILE]
+//
+// A restart fails if the checkpoint's last message is no longer in the topic,
+// because later ones may be gone too. So keep messages for longer than the
+// longest outage, and than the topic may be quiet. A restart reads that
+// message's ledger again, to see all chunks of a large message. If several
+// producers write chunks at once, it can miss one that began in an earlier
+// ledger.
+//
+// Pulsar's client and Velox must be built with the same version of protobuf.
 #include <pulsar/Client.h>
 #include <pulsar/FileLoggerFactory.h>
 

@@ -9,8 +9,9 @@
 namespace rowkind {
 
 /// Takes the JSON of `COMPILE PLAN` and that of the host's settings, and gives
-/// the job's; docs/c-api.md describes the last two. It throws for JSON that is
-/// damaged or too large. A plan that cannot run gives a job with refusals.
+/// the job's. src/plan/settings.rs and src/plan/job.rs describe the last two.
+/// It throws for JSON that is damaged or too large. A plan that cannot run
+/// gives a job with refusals.
 std::string translatePlan(
     std::string_view planJson,
     std::string_view settingsJson);

@@ -49,6 +49,7 @@ class Error : public std::runtime_error {
   }
 
   /// A fact for programs to read, such as "column", if the error has it.
+  /// rk_error_detail in rowkind.h lists them.
   std::optional<std::string> detail(std::string_view name) const;
 
  private:

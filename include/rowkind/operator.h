@@ -53,7 +53,9 @@ using JoinConditionBits =
 
 /// Called with the most bytes that the state may need, before it grows. Throw
 /// to refuse; the operator may then spill and ask for less. It is also called
-/// when the state needs less than before, and that call cannot be refused.
+/// when the state needs less than before, and that call cannot be refused. If
+/// the spilling helps, the call succeeds, and otherwise the same exception
+/// comes out.
 using MemoryReservation = std::function<void(size_t totalBytes)>;
 
 /// What a MemoryReservation throws to leave the words to the operator. If the
@@ -148,6 +150,7 @@ class Operator {
   size_t reclaim(size_t targetBytes);
 
   /// What a planner needs to know of the inputs and the output, as JSON.
+  /// rk_operator_describe in rowkind.h lists its fields.
   std::string describe() const;
 
   /// The data columns of the output.

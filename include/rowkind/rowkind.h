@@ -77,7 +77,9 @@ struct ArrowArrayStream {
 }  // extern "C"
 #endif
 
-/// On import: also checks every offset, index and UTF-8 sequence.
+/// On import: also checks every offset, view, dictionary index, run end, union type id, null count and
+/// UTF-8 sequence, in a pass over the data. Without it the caller vouches for those, except that text
+/// may hold any bytes. Neither can check that a buffer is long enough, because Arrow gives no sizes.
 #define RK_VALIDATE_FULL 1
 
 /// On import: copies the data and releases the array at once, for producers that reuse buffers.
@@ -223,6 +225,16 @@ rk_status rk_operator_set_memory_reservation(struct rk_operator *op,
 
 /// Freezes the state of all owned key groups. Ids are not negative, and rise within one operator's
 /// life. All output must have been pulled. The caller frees `out`.
+///
+/// Checkpoints may overlap, and may be confirmed late. A delta has the changed keys and, of a key with
+/// more than a few kilobytes, only the changed rows and their neighbours. Tracking that takes 4 bytes
+/// for each key, and remembers removed keys and changes to large ones until a later checkpoint is
+/// confirmed. Even with `RK_CHECKPOINT_DELTA` a checkpoint is whole if:
+///
+/// - none has been confirmed since the operator was made;
+/// - the chain of deltas would pass three times the state plus 64 KiB;
+/// - the memory limit left no room to track changes;
+/// - there is no spill directory, and restoring the chain could pass the memory limit.
 rk_status rk_operator_checkpoint(struct rk_operator *op,
                                  int64_t id,
                                  uint32_t flags,
@@ -317,8 +329,17 @@ const char *rk_error_message(const struct rk_error *error);
 /// The row at fault, counted from 0, or -1 if there is no single one.
 int64_t rk_error_row(const struct rk_error *error);
 
-/// The detail of this name, such as "column", in UTF-8, or null if the error has none. The text
-/// lives as long as the error.
+/// The detail of this name, such as "column", in UTF-8, or null if the error has none. The text lives
+/// as long as the error. Later releases may add names.
+///
+/// - `column`, `key` (as `[1, a]`): those at fault.
+/// - `key_group`: that of a row that went to the wrong subtask, or one that a restore lacks.
+/// - `memory_limit_bytes`, `state_bytes`, `granted_bytes`: the limit, the size that was refused, and
+///   the most that the host's reservation had granted.
+/// - `key_bytes`: the least size of a key that does not fit in memory.
+/// - `field`: `condition_text`, where a restore is refused for a join's condition.
+/// - `path`, `errno`: the directory in which the disk failed, and the system's error.
+/// - `schema_id`: the Avro schema that the decoder lacks.
 const char *rk_error_detail(const struct rk_error *error,
                             const char *name);
 
@@ -359,7 +380,11 @@ rk_status rk_operator_new(const char *spec_json,
                           struct rk_operator **out,
                           struct rk_error **error);
 
-/// Processes a record, which stays the caller's. A refused push changes nothing.
+/// Processes a record, which stays the caller's. A refused push changes nothing. Output that has not
+/// been pulled by then is built whole, and waits in memory.
+///
+/// Two retractions add state, and so may be refused for memory: that of a value that a MIN, MAX or
+/// DISTINCT has never seen, and a `-U` that waits in `validate`.
 rk_status rk_operator_push(struct rk_operator *op,
                            size_t input,
                            const struct rk_record *record,
@@ -395,14 +420,36 @@ rk_status rk_operator_reclaim(struct rk_operator *op,
                               size_t *freed,
                               struct rk_error **error);
 
-/// Writes JSON for a planner: each input's partition keys, compared columns and changelog, and the
-/// output's changelog, unique key and origin of each column.
+/// Writes JSON from which a planner can check and type a plan. Columns go by their index.
+///
+/// It has the `operator`'s name, and says whether it is `stateful`, `needs_time`, `makes_watermarks`,
+/// `waits_for_watermarks`, and `partitions` its output into records for one subtask. Each of `inputs`
+/// has:
+///
+/// - `partition_keys`: empty if all rows must reach one subtask, and null if any partitioning will do.
+/// - `compared_columns`, which it does not just carry along, and `read_columns`, the only ones that
+///   matter, or null for all.
+/// - `changelog`: `append` if it takes only `+I`, `retract` if it needs each `-U`, or `upsert` for any.
+/// - `upsert_key` and `time_column`, or null. The end of a window that rows carry is no time column.
+/// - `takes_update_before`: false if `-U` rows must be removed first.
+/// - `only_looked_up`, if its kinds never reach the output, so that every subtask may get all its rows.
+/// - `pre_aggregated`: whether its retractions leave as the inserts of a local aggregate.
+///
+/// The `output` has its `changelog`, which is `input` if it has the inputs' kinds, its `unique_key` or
+/// null, and `columns`, each with its `name` and the `input` and `column` that it copies, or null. The
+/// field `effect` is only for the plan check.
 rk_status rk_operator_describe(const struct rk_operator *op,
                                struct rk_bytes *out,
                                struct rk_error **error);
 
 /// Takes the next element of the output. Its type is `RK_ELEMENT_NONE` once nothing is left.
 /// Large output is built here. If that fails, the operator refuses every later call.
+///
+/// A field that is declared not nullable becomes nullable in a record where it has nulls. Output that
+/// would overflow 32-bit offsets or a dictionary's indices is split, and if one row overflows a nested
+/// dictionary, that gets 64-bit indices. A null of a union leaves the state as one of its first
+/// nullable field. `partition`, `validate` and, but for sessions, `window_assign` keep the encodings
+/// that came in, and the first two never cut a record to size.
 rk_status rk_operator_pull(struct rk_operator *op,
                            struct rk_element *out,
                            struct rk_error **error);
@@ -415,9 +462,10 @@ rk_status rk_operator_snapshot(struct rk_operator *op,
                                struct rk_bytes *out,
                                struct rk_error **error);
 
-/// Loads the given range of key groups from a snapshot, or from one chunk of a checkpoint. Call it
-/// once for each snapshot or chunk, before the first push. Borrows `data`. Unless the spec has
-/// `key_groups`, the operator then owns just the groups that were restored.
+/// Loads the given range of key groups from a snapshot, or from one chunk of a checkpoint. Call it once
+/// for each snapshot or chunk, before the first push. Borrows `data`. Unless the spec has `key_groups`,
+/// the operator then owns just the groups that were restored. Those must have no gap. Each input's
+/// watermark is the least of the former subtasks', and the processing time the latest.
 rk_status rk_operator_restore(struct rk_operator *op,
                               int32_t first_key_group,
                               int32_t last_key_group,
@@ -458,6 +506,9 @@ void rk_operator_free(struct rk_operator *op);
 /// Turns the JSON of Flink's `COMPILE PLAN` into the JSON of a job. It fails for JSON that is damaged
 /// or too large. A plan that cannot run gives a job that has only its list of "refusals". The caller
 /// frees `out` with `rk_bytes_free`.
+///
+/// Settings may be as short as {"time_zone": "UTC", "default_changelog": "retract"}. The comments of
+/// src/plan/settings.rs describe them all, and those of src/plan/job.rs the job.
 rk_status rk_plan_translate(const uint8_t *plan,
                             size_t plan_len,
                             const char *settings_json,
@@ -466,6 +517,23 @@ rk_status rk_plan_translate(const uint8_t *plan,
 
 /// Makes a record from a struct array whose last column may be `$row_kind`.
 /// `flags` are `RK_VALIDATE_FULL` and `RK_COPY`. Consumes `array` and borrows `schema`.
+///
+/// An absent or constant `+I` column gives an append-only record. Any other may have any encoding, and
+/// is exported as it came. It is refused if it is not last, comes twice, is no int8, is too short, or
+/// has a null or a value outside 0 to 3. A batch may have no rows or no data columns. Names,
+/// nullability and metadata come back unchanged, but metadata is sorted by key, and keeps the last of
+/// equal keys.
+///
+/// Every import checks formats, counts, lengths, pointers, the first and last offsets, and nulls in
+/// fields that are not nullable. Such a field may be null only where an enclosing struct or fixed-size
+/// list is. An import accepts a null count of -1, absent or unused buffers that would be empty, unnamed
+/// children, metadata that is not text, and Velox's empty and null constants. Map entries, map keys and
+/// run ends come back as not nullable.
+///
+/// A slice costs time for its own rows only, except for a dictionary's values, a list view's items and
+/// a dense union's children, which count whole, as the data of views does for `RK_COPY`. No buffer is
+/// copied but one that is misaligned, views with garbage under a null, the missing data of an array of
+/// nulls, and the offsets or indices of a small slice of a large list or dictionary of views.
 rk_status rk_record_from_merged(const char *node_id,
                                 struct ArrowArray *array,
                                 const struct ArrowSchema *schema,
@@ -492,6 +560,9 @@ rk_status rk_record_with_timestamp(const struct rk_record *record,
 
 /// Exports the data columns and, unless the record is append-only, `$row_kind`. `flags` are
 /// `RK_MERGE_ALWAYS` and `RK_MERGE_FLAT`. The caller releases both outputs.
+///
+/// An exported array has offset 0 at every level, for which a slice's bitmaps and run ends may be
+/// copied. The first offset of its strings or lists may be above 0. A child may be moved out.
 rk_status rk_record_to_merged(const struct rk_record *record,
                               uint32_t flags,
                               struct ArrowArray *out,
@@ -510,8 +581,11 @@ rk_status rk_record_kinds(const struct rk_record *record,
                           struct ArrowSchema *out_schema,
                           struct rk_error **error);
 
-/// Writes the lines that Flink's print sink would. `options_json` is null, or has any of
-/// {"identifier": "orders", "subtask": 0, "parallelism": 3, "time_zone": "UTC"}.
+/// Writes the lines that Flink's print sink would. `options_json` is null, or has any of {"identifier":
+/// "orders", "subtask": 0, "parallelism": 3, "time_zone": "UTC"}. The zone is checked but changes
+/// nothing, since that sink prints instants in UTC. Bytes that are not UTF-8 become U+FFFD, and a time
+/// outside the day is refused. A type that Flink lacks is printed as its nearest one, a duration as
+/// `PT25H0.5S`, an interval as `P1Y2M3DT4S`, and a union as its chosen value.
 rk_status rk_record_print(const struct rk_record *record,
                           const char *options_json,
                           struct rk_bytes *out,
@@ -551,9 +625,10 @@ rk_status rk_record_import(const char *node_id,
                            struct rk_record **out,
                            struct rk_error **error);
 
-/// Exports a record as an array of `schema`, whose data columns must have the record's exact types
-/// and encodings. A plain int8 `$row_kind` suits every record; a schema with none suits only rows
-/// of `+I`. The caller releases `out`.
+/// Exports a record as an array of `schema`, whose data columns must have the record's exact types and
+/// encodings. A plain int8 `$row_kind` suits every record; a schema with none suits only rows of `+I`.
+/// The caller releases `out`. For an operator with state, add that column to those of
+/// `rk_operator_output_schema`.
 rk_status rk_record_export(const struct rk_record *record,
                            const struct rk_schema *schema,
                            struct ArrowArray *out,
@@ -574,8 +649,9 @@ rk_status rk_source_schema(const struct rk_source *source,
                            struct ArrowSchema *out,
                            struct rk_error **error);
 
-/// Gives the next record, or null at the end. After a bad batch the source goes on; after an error
-/// of the producer, every call repeats that error.
+/// Gives the next record, or null at the end. After a bad batch the source goes on; after an error of
+/// the producer, every call repeats that error. It is `RK_LIMIT_EXCEEDED` for `ENOMEM`,
+/// `RK_UNSUPPORTED` for `ENOSYS`, and else `RK_INVALID_DATA`.
 rk_status rk_source_next(struct rk_source *source,
                          struct rk_record **out,
                          struct rk_error **error);

@@ -2,7 +2,9 @@
 
 use crate::{Error, Merge, Result};
 
-/// On import: also checks every offset, index and UTF-8 sequence.
+/// On import: also checks every offset, view, dictionary index, run end, union type id, null count and
+/// UTF-8 sequence, in a pass over the data. Without it the caller vouches for those, except that text
+/// may hold any bytes. Neither can check that a buffer is long enough, because Arrow gives no sizes.
 pub const RK_VALIDATE_FULL: u32 = 1;
 /// On import: copies the data and releases the array at once, for producers that reuse buffers.
 pub const RK_COPY: u32 = 2;

@@ -1,4 +1,8 @@
 //! The example of docs/architecture.md, which only tests are built with.
+//!
+//! An operator with timers also implements `on_timers`, as `join/window.rs` does. One without keys
+//! implements `Logic` instead, as `partition.rs` does. Setting `plan.state.ttl_ms` and calling
+//! `key.renew()` add expiry.
 
 use std::sync::Arc;
 

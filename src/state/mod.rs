@@ -6,6 +6,17 @@
 //!
 //! Every store here is dense but for a few holes: the last item moves into a freed place, so memory
 //! goes back as keys go, with no pause to compact.
+//!
+//! - A *value* or a *row* lies beside its key: sums, a version, the last row of `normalize`.
+//! - An *appended list* has rows that are written once: an append-only side of a join.
+//! - A *sorted list* serves whatever retracts. It also has the slices of a hopping or cumulating
+//!   window, which then adds up neighbouring entries and needs no table of its own while it fires.
+//! - A *set* serves DISTINCT where nothing is retracted or expires.
+//! - A *timer* is the time at which the operator next has work for the key.
+//! - *Slices* are a table for each tumbling window, which fires by a scan and goes as a whole. A large
+//!   one leaves its memory to the next, because the kernel takes longer to provide memory than an
+//!   operator takes to fill it. That room counts as state, and is freed when memory is refused. An
+//!   operator with a spill directory keeps none.
 
 mod batch;
 mod blobs;

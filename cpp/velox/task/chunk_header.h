@@ -10,7 +10,12 @@
 
 namespace rowkind::velox::task {
 
-/// The operator's own chunk follows it. docs/snapshots.md has its versions.
+/// The operator's own chunk follows it. Every release reads all earlier
+/// versions, of which tests/velox/task_chunks has samples.
+///
+///   1: ["rowkind task", 1, node id, checkpoint id]
+///   2: ["rowkind task", 2, node id, checkpoint id,
+///       [id of each node with state], its serialized Lineage]
 struct ChunkHeader {
   /// Reads a header, and removes it from `chunk`.
   static ChunkHeader take(std::string_view& chunk);

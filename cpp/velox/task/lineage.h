@@ -39,7 +39,12 @@ class Lineage {
       const UpstreamPlans& upstream,
       fv::memory::MemoryPool* pool);
 
-  /// As docs/snapshots.md describes it.
+  /// A list of routes for each input. A route is {"source": node id, "filters":
+  /// [digest…], "columns": {name: digest}}, with the filters in the order of
+  /// their digests. The digest of a source's column is `=` and its name. That
+  /// of any other expression is the 16 hexadecimal digits of a SpookyHash V2,
+  /// as expression_digest.cpp lays it out. A join's condition has such a digest
+  /// as its `condition_text`.
   folly::dynamic serialize() const;
 
   /// Names a difference from a serialized lineage that would give wrong rows.

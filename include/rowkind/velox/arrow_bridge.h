@@ -1,6 +1,16 @@
 /// Carries records between Velox and Arrow. Velox's own bridge changes schema
 /// with the encoding, and crashes on or alters some vectors, so this one
 /// converts directly. Flat numbers and dates cross both ways without a copy.
+///
+/// VARCHAR need not be UTF-8. As a view, a string is copied only if it lies in
+/// none of its vector's buffers, or at the very end of one of Arrow's, because
+/// Velox may read a few bytes past it. One flat or nested column of a batch
+/// holds at most 2 GB of strings, or 2^31 elements.
+///
+/// The TIME of newer Velox versions crosses as a time of day, so it can be
+/// neither summed nor event time. A type with its own comparison, such as
+/// TIMESTAMP WITH TIME ZONE, is carried along, but is refused as a key, a sort
+/// column, a time or an aggregate's argument.
 #pragma once
 
 #include <rowkind/record.h>
@@ -59,7 +69,17 @@ class ArrowExporter {
 
 struct ArrowField;
 
-/// Turns Arrow records of one schema into Velox records.
+/// Turns Arrow records of one schema into Velox records. Of the types that
+/// Velox lacks:
+/// - an unsigned integer becomes the next wider one, or DECIMAL(20, 0);
+/// - a time of day, or a duration that is not in milliseconds, becomes INTEGER
+///   or BIGINT in Arrow's unit;
+/// - a zoned timestamp becomes TIMESTAMP in UTC;
+/// - fixed sizes, views and large offsets become VARBINARY, VARCHAR or ARRAY;
+/// - half floats, 256-bit decimals, unions and intervals with days are refused.
+///
+/// A buffer that is not aligned as Velox needs is copied, as Arrow Java's long
+/// decimals may be.
 class ArrowImporter {
  public:
   /// `schema` may end with `$row_kind`. An entry of `types` that is not null

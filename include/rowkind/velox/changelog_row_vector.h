@@ -28,7 +28,9 @@ using ChangelogRowVectorPtr = std::shared_ptr<ChangelogRowVector>;
 
 /// Rows and their kinds. The kinds are checked once, on construction; the data
 /// columns are never read, so they keep their encoding and stay lazy. Bad input
-/// is refused with a VeloxUserError that names the column and the row.
+/// is refused with a VeloxUserError that names the column and the row. That is
+/// a `$row_kind` that is not last, comes twice, has another type or length, is
+/// null or lies outside 0 to 3, and a row that is null.
 class ChangelogRowVector {
  public:
   /// `value` has no `$row_kind` column. Null kinds mean that all rows are `+I`.

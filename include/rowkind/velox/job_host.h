@@ -59,7 +59,8 @@ class JobHost {
   /// record goes to the first, and a watermark or a status to all.
   ///
   /// A record may have all of the table's columns, under their names, or just
-  /// those of its only source, in their order.
+  /// those of its only source, in their order. A reader that gets no rows holds
+  /// the job's watermark back, as in Flink.
   void addInput(
       const std::string& table,
       const StreamElementPtr& element,

@@ -12,7 +12,8 @@ namespace rowkind::velox {
 /// names of `tableKeys`. Returns the table's rows that have those keys, in any
 /// order, or null if there are none. Rows with other keys are ignored.
 ///
-/// It runs within StreamTask::next(), and must not call that task.
+/// It runs within StreamTask::next(), and must not call that task. The task
+/// waits for it, and keeps no cache.
 using LookupFunction =
     std::function<fv::RowVectorPtr(const fv::RowVectorPtr& keys)>;
 

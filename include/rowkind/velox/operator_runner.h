@@ -30,8 +30,9 @@ struct ChangelogOperatorSettings {
   /// Larger output is cut into several records.
   fv::vector_size_t maxOutputRows{
       std::numeric_limits<fv::vector_size_t>::max()};
-  /// A join's further condition, over the columns of both inputs. A restore
-  /// is refused if it is new, gone or changed, unless the spec allows that.
+  /// A join's further condition, over the columns of both inputs. A restore is
+  /// refused if it is new, gone or changed, unless the spec allows that. A
+  /// column that it reads must have a name that no other has.
   std::shared_ptr<const fv::core::ITypedExpr> joinCondition;
   /// Holds the configuration that the condition is evaluated under. Optional.
   std::shared_ptr<fv::core::QueryCtx> queryCtx;

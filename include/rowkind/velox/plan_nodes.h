@@ -100,6 +100,15 @@ class AppendOnlyGuardNode : public ChangelogNode {
 /// One input of an operator. Velox's Task passes only rows between pipelines,
 /// so an input may say where its watermarks come from. Its end is always the
 /// greatest watermark.
+///
+/// It also gets those of a `watermark` node in its own pipeline. They pass
+/// through this library's nodes and Velox's filters and projections, but no
+/// other node.
+///
+/// Behind a partition, a gather or an exchange, Velox does not say which driver
+/// a batch came from, so the fastest would set the watermark. Such a plan fails
+/// at the first late row instead of dropping it. Give the input a longer delay
+/// or none, or use a StreamTask's channels.
 struct NodeInput {
   fv::core::PlanNodePtr source;
 
@@ -108,7 +117,8 @@ struct NodeInput {
   std::optional<int64_t> maxDelayMillis{};
 
   /// Names a BIGINT column that carries watermarks, in milliseconds since the
-  /// epoch. Where it is not null, the other columns of that row are ignored.
+  /// epoch. Where it is not null, the other columns of that row are ignored. A
+  /// partition sends such a row to one driver only.
   std::optional<std::string> watermarkColumn{};
 };
 
@@ -118,6 +128,21 @@ struct NodeInput {
 /// On several drivers, a keyed operator needs its input partitioned by its key.
 /// One without keys runs on a single driver. The right input of a temporal join
 /// may also run on one driver, whose rows and watermarks go to every join.
+///
+/// In Velox's Task:
+/// - A bad row is a VeloxUserError, whose wrappedException() is a
+///   rowkind::Error.
+/// - One batch may give several, each of at most `preferred_output_batch_rows`
+///   rows, which are built as the driver asks. Heed needsInput().
+/// - The counters are runtime stats, which are at most 64 batches old.
+/// - A join runs in the pipeline of its left input. The right input is blocked
+///   once `max_local_exchange_buffer_size` bytes of it wait, but not while the
+///   left is blocked: only the query's memory limits that queue then.
+/// - The pool is charged with the state, and with a spare of 1 to 16 MB for the
+///   next batch. That takes address space, but no memory of its own.
+/// - It spills under `spill_enabled` or its spec's `spill_directory`, but not
+///   while it is handing out a batch's output. Of Velox's other spill settings
+///   only `max_spill_bytes` applies, and `spilledRows` counts keys.
 class ChangelogOperatorNode : public ChangelogNode {
  public:
   ChangelogOperatorNode(

@@ -50,6 +50,8 @@ class StatefulOperator {
     return *next;
   }
 
+  /// Stands for one stream. Give each upstream subtask an operator of its own
+  /// that feeds this one, so that its watermarks count apart.
   void addInput(const StreamElementPtr& element, size_t input = 0);
 
   /// Sets the processing time of this operator and of all that follow it.

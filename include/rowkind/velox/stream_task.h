@@ -23,6 +23,21 @@ namespace rowkind::velox {
 
 /// Limits for gathering small input records into larger ones, which cost far
 /// less for each row. The rows keep their order.
+///
+/// The gathered rows enter the plan:
+/// - when there are `maxRows` of them, or the next record would not fit;
+/// - when setTime() has advanced by `maxDelayMillis`, or at all if the plan has
+///   a TTL, processing-time windows or an idle timeout;
+/// - before a watermark, a status, a message or the end of any leaf;
+/// - before a record that is for another leaf, has another key or timestamp, or
+///   has more than half of `maxRows` rows;
+/// - at flushInput().
+///
+/// So no row overtakes anything, and each sees the processing time at which it
+/// came. If the host stops calling setTime(), the last rows wait. An operator
+/// that works on a batch as a whole takes the gathered record as one. If a node
+/// refuses a row that was gathered with others, the task fails, since going on
+/// would lose those too.
 struct InputGathering {
   /// The most rows in a gathered record.
   fv::vector_size_t maxRows{1024};
@@ -38,6 +53,22 @@ struct StreamTaskSettings {
   std::optional<int32_t> maxParallelism{};
   /// A root pool, whose capacity limits state and vectors together. By default
   /// the task makes one with no limit.
+  ///
+  /// An operator cannot spill while it has output to build. So a filter or a
+  /// projection works on smaller pieces of a record if it finds no room, or if
+  /// its result would take over a quarter of what the pool has free.
+  ///
+  /// Tasks and Velox's queries may share an arbitrator:
+  /// - It may ask from any thread, and a busy operator spills once it is done.
+  ///   If memory is short and that takes over 100 ms, the task gives the memory
+  ///   back ahead of the state, because it may itself be waiting for the
+  ///   arbitrator. Until the task goes on, the process can then hold more than
+  ///   the arbitrator counts.
+  /// - It never asks a task with less state than
+  ///   `memory-pool-min-reclaim-bytes`, so set that well below each task's
+  ///   memory.
+  /// - If it aborts the pool, the state is freed, and every later call but
+  ///   stats() throws its error. Restore a new task in a new pool.
   std::shared_ptr<fv::memory::MemoryPool> pool{};
   /// Where state goes that does not fit in memory, or that Velox's memory
   /// arbitrator asks for.
@@ -55,12 +86,16 @@ struct StreamTaskSettings {
   std::optional<InputGathering> gatherInput{};
   /// Lets a restore go on although a filter, the expression of a stored column
   /// or a join's condition has changed. If the change affects rows that are in
-  /// the state, their updates and deletes give wrong results.
+  /// the state, their updates and deletes give wrong results. Chunks of version
+  /// 1 hold no expressions, and are never checked.
   bool allowChangedExpressions{false};
   /// By the id of an input or a decoder: how many upstream subtasks, or other
   /// streams with watermarks of their own, feed it. Each is a channel, and the
   /// leaf follows the least watermark of those that are active. A leaf that is
-  /// not listed has one, and refuses a watermark that falls.
+  /// not listed has one, and refuses a watermark that falls. A listed one
+  /// ignores it. A `watermark` node cannot stand behind several channels, where
+  /// the fastest would set the time for all: put it into the tasks that feed
+  /// them.
   std::map<std::string, size_t> numChannels{};
   /// By the id of a TableScanNode. Each scan of `$row_kind` must be listed.
   std::map<std::string, ScanChangelog> scanChangelogs{};
@@ -111,11 +146,20 @@ enum class StatsDetail {
 /// Errors are Velox's exceptions, and name the node. If next() refuses the only
 /// queued element before any node has changed, that element is dropped and the
 /// task goes on. After any other failure of next() or of a restore, the task
-/// refuses all calls but stats(): restore a new one from the last checkpoint.
+/// refuses all calls but stats(): restore a new one from the last checkpoint. A
+/// bad row is a VeloxUserError. A memory limit is a VeloxRuntimeError with the
+/// code MEM_CAP_EXCEEDED, which names any one key that does not fit.
 class StreamTask {
  public:
   /// Checks the plan as checkPlan() does, and refuses a node that it cannot
-  /// run.
+  /// run. It also refuses Velox's now(), current_date() and their kind, which
+  /// Velox would work out only once.
+  ///
+  /// Velox's FilterNode, ProjectNode and ExpandNode keep each row's kind. Its
+  /// LocalPartitionNode is a union, and its UnnestNode may unnest one column. A
+  /// ValuesNode gives its rows at the first next(), in the first subtask unless
+  /// it is parallelizable. After finishRestore() it gives none, even if it is
+  /// new.
   explicit StreamTask(
       const fv::core::PlanNodePtr& plan,
       const StreamTaskSettings& settings = {});
@@ -130,6 +174,9 @@ class StreamTask {
   /// These two declare the input of a task that gets this one's output. The key
   /// is empty if none is known.
   StreamInputNode::Changelog outputChangelog() const;
+  /// Above a parallelism of 1, it also has the columns by which the updates
+  /// were partitioned, so that the next task can refuse a key that is out of
+  /// order.
   ColumnNames outputUniqueKey() const;
 
   /// Loads the bytes of a TaskChunk, before the first input. Give it every
@@ -182,7 +229,8 @@ class StreamTask {
       const std::string& nodeId,
       std::optional<size_t> channel = std::nullopt);
 
-  /// Sets the processing time of every node, which may make output.
+  /// Sets the processing time of every node, which may make output. Flink's
+  /// NOW() and its kind give the time of the last call before their row.
   void setTime(int64_t epochMillis);
 
   /// Queues the rows that `gatherInput` holds back. Any element that cannot

@@ -28,7 +28,8 @@ struct TaskChunk {
 ///
 /// Each node writes either all of its state or a delta. So keep a list of
 /// chunks for each node: start it anew if the node has no base(), and otherwise
-/// add to the list that the node had at that base.
+/// add to the list that the node had at that base. Keep the lists of the last
+/// confirmed checkpoint until a later one is confirmed.
 class TaskCheckpoint {
  public:
   /// The id of the checkpoint that a chunk belongs to. This is for a host that

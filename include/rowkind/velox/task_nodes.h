@@ -105,7 +105,8 @@ class StreamUnionNode : public ChangelogNode {
 };
 
 /// Flink's UNNEST. For each element of a row's `column`, it emits the source's
-/// columns and then the element's, with the row's kind.
+/// columns and then the element's, with the row's kind. As an Expand does, it
+/// needs the `-U` of each update.
 class StreamUnnestNode : public ChangelogNode {
  public:
   /// `names` has one name for an array's element or, if that is a ROW, one for

@@ -28,7 +28,8 @@ class Task;
 namespace rowkind::velox {
 
 /// The DriverCtx that Velox's operators need, for an engine that drives a chain
-/// itself and has none. It must outlive the operators.
+/// itself and has none. It must outlive the operators. If Velox's arbitrator
+/// aborts the pool, they stay open, and fail when the pool next has to grow.
 class StandaloneDriver {
  public:
   /// `plan` must hold each TableScanNode that is to get splits. `config` is a
@@ -149,7 +150,9 @@ struct FilterProjectOptions {
 
   /// Mends the update pairs that the filter splits: a `-U` that loses its `+U`
   /// becomes `-D`, and a `+U` that loses its `-U` becomes `+I`. Off, kinds stay
-  /// as they are, as in Flink's Calc.
+  /// as they are, as in Flink's Calc. A pair may span two batches. In a
+  /// StreamTask, a `-U` waits for its `+U` only while more input is queued, so
+  /// no row waits outside a checkpoint.
   bool mendUpdates{false};
 };
 

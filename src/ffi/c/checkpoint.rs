@@ -21,6 +21,16 @@ pub const RK_CHECKPOINT_BY_KEY_GROUP: u32 = 2;
 
 /// Freezes the state of all owned key groups. Ids are not negative, and rise within one operator's
 /// life. All output must have been pulled. The caller frees `out`.
+///
+/// Checkpoints may overlap, and may be confirmed late. A delta has the changed keys and, of a key with
+/// more than a few kilobytes, only the changed rows and their neighbours. Tracking that takes 4 bytes
+/// for each key, and remembers removed keys and changes to large ones until a later checkpoint is
+/// confirmed. Even with `RK_CHECKPOINT_DELTA` a checkpoint is whole if:
+///
+/// - none has been confirmed since the operator was made;
+/// - the chain of deltas would pass three times the state plus 64 KiB;
+/// - the memory limit left no room to track changes;
+/// - there is no spill directory, and restoring the chain could pass the memory limit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_operator_checkpoint(
     op: *mut rk_operator,

@@ -91,8 +91,17 @@ pub extern "C" fn rk_error_row(error: Option<&rk_error>) -> i64 {
     error.map_or(-1, |error| error.row)
 }
 
-/// The detail of this name, such as "column", in UTF-8, or null if the error has none. The text
-/// lives as long as the error.
+/// The detail of this name, such as "column", in UTF-8, or null if the error has none. The text lives
+/// as long as the error. Later releases may add names.
+///
+/// - `column`, `key` (as `[1, a]`): those at fault.
+/// - `key_group`: that of a row that went to the wrong subtask, or one that a restore lacks.
+/// - `memory_limit_bytes`, `state_bytes`, `granted_bytes`: the limit, the size that was refused, and
+///   the most that the host's reservation had granted.
+/// - `key_bytes`: the least size of a key that does not fit in memory.
+/// - `field`: `condition_text`, where a restore is refused for a join's condition.
+/// - `path`, `errno`: the directory in which the disk failed, and the system's error.
+/// - `schema_id`: the Avro schema that the decoder lacks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_error_detail(
     error: Option<&rk_error>,

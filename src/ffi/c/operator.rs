@@ -102,7 +102,11 @@ pub unsafe extern "C" fn rk_operator_new(
     }
 }
 
-/// Processes a record, which stays the caller's. A refused push changes nothing.
+/// Processes a record, which stays the caller's. A refused push changes nothing. Output that has not
+/// been pulled by then is built whole, and waits in memory.
+///
+/// Two retractions add state, and so may be refused for memory: that of a value that a MIN, MAX or
+/// DISTINCT has never seen, and a `-U` that waits in `validate`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_operator_push(
     op: *mut rk_operator,
@@ -174,8 +178,24 @@ pub unsafe extern "C" fn rk_operator_reclaim(
     unsafe { deliver(freed, error, || borrow_mut(op, "op")?.0.with(|op| op.reclaim(target_bytes))) }
 }
 
-/// Writes JSON for a planner: each input's partition keys, compared columns and changelog, and the
-/// output's changelog, unique key and origin of each column.
+/// Writes JSON from which a planner can check and type a plan. Columns go by their index.
+///
+/// It has the `operator`'s name, and says whether it is `stateful`, `needs_time`, `makes_watermarks`,
+/// `waits_for_watermarks`, and `partitions` its output into records for one subtask. Each of `inputs`
+/// has:
+///
+/// - `partition_keys`: empty if all rows must reach one subtask, and null if any partitioning will do.
+/// - `compared_columns`, which it does not just carry along, and `read_columns`, the only ones that
+///   matter, or null for all.
+/// - `changelog`: `append` if it takes only `+I`, `retract` if it needs each `-U`, or `upsert` for any.
+/// - `upsert_key` and `time_column`, or null. The end of a window that rows carry is no time column.
+/// - `takes_update_before`: false if `-U` rows must be removed first.
+/// - `only_looked_up`, if its kinds never reach the output, so that every subtask may get all its rows.
+/// - `pre_aggregated`: whether its retractions leave as the inserts of a local aggregate.
+///
+/// The `output` has its `changelog`, which is `input` if it has the inputs' kinds, its `unique_key` or
+/// null, and `columns`, each with its `name` and the `input` and `column` that it copies, or null. The
+/// field `effect` is only for the plan check.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_operator_describe(
     op: *const rk_operator,
@@ -188,6 +208,12 @@ pub unsafe extern "C" fn rk_operator_describe(
 
 /// Takes the next element of the output. Its type is `RK_ELEMENT_NONE` once nothing is left.
 /// Large output is built here. If that fails, the operator refuses every later call.
+///
+/// A field that is declared not nullable becomes nullable in a record where it has nulls. Output that
+/// would overflow 32-bit offsets or a dictionary's indices is split, and if one row overflows a nested
+/// dictionary, that gets 64-bit indices. A null of a union leaves the state as one of its first
+/// nullable field. `partition`, `validate` and, but for sessions, `window_assign` keep the encodings
+/// that came in, and the first two never cut a record to size.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_operator_pull(
     op: *mut rk_operator,
@@ -217,9 +243,10 @@ pub unsafe extern "C" fn rk_operator_snapshot(
     unsafe { read(op, out, error, |op| Ok(op.snapshot(first_key_group, last_key_group)?.into())) }
 }
 
-/// Loads the given range of key groups from a snapshot, or from one chunk of a checkpoint. Call it
-/// once for each snapshot or chunk, before the first push. Borrows `data`. Unless the spec has
-/// `key_groups`, the operator then owns just the groups that were restored.
+/// Loads the given range of key groups from a snapshot, or from one chunk of a checkpoint. Call it once
+/// for each snapshot or chunk, before the first push. Borrows `data`. Unless the spec has `key_groups`,
+/// the operator then owns just the groups that were restored. Those must have no gap. Each input's
+/// watermark is the least of the former subtasks', and the processing time the latest.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_operator_restore(
     op: *mut rk_operator,

@@ -30,6 +30,23 @@ impl rk_record {
 
 /// Makes a record from a struct array whose last column may be `$row_kind`.
 /// `flags` are `RK_VALIDATE_FULL` and `RK_COPY`. Consumes `array` and borrows `schema`.
+///
+/// An absent or constant `+I` column gives an append-only record. Any other may have any encoding, and
+/// is exported as it came. It is refused if it is not last, comes twice, is no int8, is too short, or
+/// has a null or a value outside 0 to 3. A batch may have no rows or no data columns. Names,
+/// nullability and metadata come back unchanged, but metadata is sorted by key, and keeps the last of
+/// equal keys.
+///
+/// Every import checks formats, counts, lengths, pointers, the first and last offsets, and nulls in
+/// fields that are not nullable. Such a field may be null only where an enclosing struct or fixed-size
+/// list is. An import accepts a null count of -1, absent or unused buffers that would be empty, unnamed
+/// children, metadata that is not text, and Velox's empty and null constants. Map entries, map keys and
+/// run ends come back as not nullable.
+///
+/// A slice costs time for its own rows only, except for a dictionary's values, a list view's items and
+/// a dense union's children, which count whole, as the data of views does for `RK_COPY`. No buffer is
+/// copied but one that is misaligned, views with garbage under a null, the missing data of an array of
+/// nulls, and the offsets or indices of a small slice of a large list or dictionary of views.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_record_from_merged(
     node_id: *const c_char,
@@ -94,6 +111,9 @@ pub unsafe extern "C" fn rk_record_with_timestamp(
 
 /// Exports the data columns and, unless the record is append-only, `$row_kind`. `flags` are
 /// `RK_MERGE_ALWAYS` and `RK_MERGE_FLAT`. The caller releases both outputs.
+///
+/// An exported array has offset 0 at every level, for which a slice's bitmaps and run ends may be
+/// copied. The first offset of its strings or lists may be above 0. A child may be moved out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_record_to_merged(
     record: *const rk_record,
@@ -162,8 +182,11 @@ unsafe fn export(
     }
 }
 
-/// Writes the lines that Flink's print sink would. `options_json` is null, or has any of
-/// {"identifier": "orders", "subtask": 0, "parallelism": 3, "time_zone": "UTC"}.
+/// Writes the lines that Flink's print sink would. `options_json` is null, or has any of {"identifier":
+/// "orders", "subtask": 0, "parallelism": 3, "time_zone": "UTC"}. The zone is checked but changes
+/// nothing, since that sink prints instants in UTC. Bytes that are not UTF-8 become U+FFFD, and a time
+/// outside the day is refused. A type that Flink lacks is printed as its nearest one, a duration as
+/// `PT25H0.5S`, an interval as `P1Y2M3DT4S`, and a union as its chosen value.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_record_print(
     record: *const rk_record,

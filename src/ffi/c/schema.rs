@@ -46,9 +46,10 @@ pub unsafe extern "C" fn rk_record_import(
     }
 }
 
-/// Exports a record as an array of `schema`, whose data columns must have the record's exact types
-/// and encodings. A plain int8 `$row_kind` suits every record; a schema with none suits only rows
-/// of `+I`. The caller releases `out`.
+/// Exports a record as an array of `schema`, whose data columns must have the record's exact types and
+/// encodings. A plain int8 `$row_kind` suits every record; a schema with none suits only rows of `+I`.
+/// The caller releases `out`. For an operator with state, add that column to those of
+/// `rk_operator_output_schema`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_record_export(
     record: *const rk_record,

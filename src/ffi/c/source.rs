@@ -46,8 +46,9 @@ pub unsafe extern "C" fn rk_source_schema(
     }
 }
 
-/// Gives the next record, or null at the end. After a bad batch the source goes on; after an error
-/// of the producer, every call repeats that error.
+/// Gives the next record, or null at the end. After a bad batch the source goes on; after an error of
+/// the producer, every call repeats that error. It is `RK_LIMIT_EXCEEDED` for `ENOMEM`,
+/// `RK_UNSUPPORTED` for `ENOSYS`, and else `RK_INVALID_DATA`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rk_source_next(
     source: *mut rk_source,

@@ -1,4 +1,15 @@
-//! Reads a group from a snapshot of format version 1, which docs/snapshots.md describes.
+//! Reads a group from a snapshot of format version 1, whose frame `state/persist` describes.
+//!
+//! A group is the number of its rows, then these words for each aggregate function:
+//!
+//! - COUNT of a column: the count. It counted null unions, and keeps that count after a restore.
+//! - SUM, $SUM0 or AVG of integers: the count and the sum.
+//! - The same of floats: the count, the sum as a double, and 1 once a value has come.
+//! - The same of decimals: the count, the low and the high half of the sum, and 1 if it overflowed.
+//!
+//! Then each column that a MIN, MAX or DISTINCT reads, in the order in which the spec first names them,
+//! has `[value, count…]` and `[minimum, maximum]`. An extreme is there only if the spec has it and the
+//! group has a value. Each value is a row of one column.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;

@@ -23,7 +23,7 @@ pub struct StateSize {
 }
 
 impl Operator {
-    /// JSON for a planner: what each input must be, and what the output is. docs/api.md has its fields.
+    /// JSON for a planner: what each input must be, and what the output is. `rk_operator_describe` lists it.
     pub fn describe(&self) -> String {
         let description = &self.description;
         let columns = self.schema.fields().iter().zip(&description.origins).map(|(field, origin)| {

@@ -1,4 +1,16 @@
 //! Runs a [`Rule`] on a [`Table`]: applies batches, fires timers, and builds the output one record at a time.
+//!
+//! A record goes through these steps in batches of a few megabytes. The first four run for every batch
+//! before anything changes, so a refusal changes nothing.
+//!
+//! 1. The declared columns are read as compact rows, with their times. All bad values show here.
+//! 2. The table finds all keys, with prefetching. It loads them from disk, and drops what has expired.
+//! 3. The table reserves a bound for the batch. If that is refused, it counts row by row, then spills.
+//! 4. The rule may check more, as a join does with its condition.
+//! 5. The table adds the missing keys, and the rule gets each row with its key.
+//! 6. What the rule emits is built into records. Once a few megabytes wait, 5 and 6 go on as they are
+//!    pulled.
+//! 7. The table removes the keys that have become empty, and checks a few others for expiry.
 
 mod intake;
 mod key_at_fault;

@@ -3,6 +3,13 @@
 //! A key is stored under its key group and a 112-bit hash with a secret seed, as its first record and
 //! any number of *pieces*, such as its later records. Its timer is stored too, in the order of firing.
 //! Nothing here is durable, and there is no thread: the calls that change keys also tidy the files.
+//!
+//! A key is either in memory or on disk, so loading it removes it here.
+//!
+//! The store is our own because it needs neither durability nor transactions, and general stores charge
+//! for both. With a million values of 110 bytes, in sorted batches of 1,024, a read and a write
+//! together took 8.4 µs in `lsm-tree`, 14.6 µs in `redb` and 7.1 µs in LMDB. They take 2 to 3 µs here,
+//! and about 9 µs with ten million values.
 
 mod folder;
 mod log;

@@ -1,4 +1,12 @@
-//! How one value is written in a blob. docs/snapshots.md describes the bytes.
+//! How one value is written in a blob.
+//!
+//! ```text
+//! string, binary = length in 4 bytes  content
+//! list, map      = count in 4 bytes  item…       a map's items are structs of key and value
+//! struct         = an item for each field
+//! union          = the field's index in 1 byte  item
+//! item           = the byte 0 for null, or 1 and the value; a boolean takes 1 byte
+//! ```
 
 use arrow_schema::{DataType, FieldRef};
 

@@ -1,5 +1,29 @@
-//! Writes keys as the records that snapshots, checkpoints and the disk are made of.
-//! docs/snapshots.md describes their bytes, and `loader` reads them.
+//! Writes keys as the records that snapshots, checkpoints and the disk are made of. `loader` reads
+//! them, and `persist` explains the notation.
+//!
+//! ```text
+//! record = [tag in 1 byte  window  key row  head  list…]
+//! head   = values  rows  the timer's time and sequence number  write time
+//! list   = 2 × its index, plus 1 if entries have write times  [entry…]
+//! entry  = values  write time  row
+//! splice = [7 in 1 byte  window  key row  the list's index  position  count  list…]
+//! ```
+//!
+//! Values, rows and lists come in the order in which the operator declares them, and what it does not
+//! declare is absent. The *window* is the time at which a key fires, where each window has keys of its
+//! own. The first value of a sorted list's entry is its sort key, in which a signed number has its top
+//! bit flipped. A set is one list for each of its filters, in which each value has a count of 1.
+//!
+//! - Tags 1 and 4 replace a key's state, and only 4 has a write time in its head.
+//! - Tag 2 has more entries of that key, and no head. Tag 3 removes the key, and has no list either.
+//! - Tags 5 and 6 start a *patch*, which any records of the tags 7 and 2 continue. They give a key a
+//!   new head and keep its entries, and only 6 has a write time.
+//! - Tag 7 replaces `count` entries from `position` on, which counts from 0. A count of -1 removes all
+//!   the rest, and such a record has no entries.
+//!
+//! The values of a set may come in any order, and never under tag 7. Of one that comes more than once,
+//! the latest write time counts. No record removes the expired entries of a set or an appended list,
+//! which a restore drops by their write times.
 
 use std::iter::Peekable;
 use std::ops::RangeInclusive;
