@@ -297,7 +297,7 @@ Query::Query(const fv::core::PlanNodePtr& plan, TaskOptions options)
   folly::Executor& executor = threads;
   const bool serial = numDrivers_ == 0;
   const fv::exec::Consumer keep =
-      [this](const fv::RowVectorPtr& batch, fv::ContinueFuture* /*future*/) {
+      [this](const fv::RowVectorPtr& batch, auto... /*others*/) {
         if (batch) {
           const std::lock_guard lock(mutex_);
           output_.push_back(copyOf(batch));
