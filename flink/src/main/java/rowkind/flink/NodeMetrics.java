@@ -4,6 +4,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
+import org.apache.flink.metrics.Gauge;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 
@@ -14,7 +15,15 @@ final class NodeMetrics {
 
   NodeMetrics(MetricGroup operator) {
     this.operator = operator;
-    operator.gauge("native_bytes", Native::heldBytes);
+    // Flink's web interface tells gauges apart by identity, and all method references would be one.
+    operator.gauge(
+        "native_bytes",
+        new Gauge<Long>() {
+          @Override
+          public Long getValue() {
+            return Native.heldBytes();
+          }
+        });
   }
 
   void update(long task) {
