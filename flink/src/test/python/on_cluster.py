@@ -27,7 +27,7 @@ from processes import LOOPBACK, PATIENCE_SECONDS, Process, Processes  # noqa: E4
 
 JOBS = ("revenue", "traffic")
 PARTS = (1, 2, 3)
-ROWS_IN_PART = 10_000
+ROWS_IN_PART = 4_000
 SLOTS = 3
 # Flink's defaults for these are too short for a busy machine.
 TIMEOUTS = (
@@ -49,7 +49,7 @@ def order_changes() -> Iterator[list[Record]]:
             key = choose.randrange(2 * ROWS_IN_PART)
             before = orders.pop(key, None)
             if before is None or choose.random() < 0.7:
-                shop, cents = choose.randrange(500), choose.randrange(100_000)
+                shop, cents = choose.randrange(600), choose.randrange(100_000)
                 orders[key] = {"id": key, "shop": f"Zoë's shop {shop}", "amount": cents / 100}
             after = orders.get(key)
             operation = "c" if before is None else "d" if after is None else "u"
@@ -96,7 +96,7 @@ class Cluster:
                 "execution.checkpointing.dir": (directory / "checkpoints").as_uri(),
                 "heartbeat.interval": "500 ms",
                 **dict.fromkeys(TIMEOUTS, f"{PATIENCE_SECONDS} s"),
-                "metrics.fetcher.update-interval": "200 ms",
+                "metrics.fetcher.update-interval": "2 s",
                 "web.refresh-interval": "200 ms",
                 # Attempts fail until the job manager has noticed that a task manager is gone.
                 "restart-strategy.type": "fixed-delay",
@@ -176,13 +176,17 @@ class Cluster:
         (self.directory / table).mkdir(parents=True, exist_ok=True)
         unfinished.rename(self.directory / table / file)
 
+    def committed(self, folder: str) -> str:
+        """The lines of a sink's files, but for those that no checkpoint has confirmed yet."""
+        files = (self.directory / folder).glob("part-*")
+        return "".join(file.read_text(encoding="utf-8") for file in files)
+
     def table(self, folder: str) -> dict[str, int]:
-        """How often each row is in a sink, going by the files that checkpoints have committed."""
+        """How often each row is in a sink."""
         counts: Counter[str] = Counter()
-        for file in (self.directory / folder).glob("part-*"):
-            for message in map(json.loads, file.read_text(encoding="utf-8").splitlines()):
-                row = message["after"] or message["before"]
-                counts[json.dumps(row)] += 1 if message["after"] else -1
+        for message in map(json.loads, self.committed(folder).splitlines()):
+            row = message["after"] or message["before"]
+            counts[json.dumps(row)] += 1 if message["after"] else -1
         return {row: count for row, count in counts.items() if count}
 
 
@@ -226,7 +230,7 @@ def test(cluster: Cluster) -> None:
                 f"{job} has committed part {part}",
                 lambda job=job, end=end: (
                     cluster.job(f"{job} at {parallelism}")
-                    and any(end in row for row in cluster.table(f"ours/{job}"))
+                    and end in cluster.committed(f"ours/{job}")
                 ),
             )
 

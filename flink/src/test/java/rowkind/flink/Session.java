@@ -11,10 +11,12 @@ import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.api.TableDescriptor;
-import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.util.ExceptionUtils;
 import org.junit.jupiter.api.function.Executable;
@@ -40,7 +42,8 @@ final class Session implements AutoCloseable {
   }
 
   final Recording recording;
-  final TableEnvironment tables;
+  final StreamExecutionEnvironment streams;
+  final StreamTableEnvironment tables;
 
   Session(Mode mode, Map<String, List<Recording.Event>> sources, Map<String, String> options)
       throws Exception {
@@ -53,7 +56,11 @@ final class Session implements AutoCloseable {
     all.put("table.exec.sink.require-on-conflict", "false");
     all.putAll(mode.options);
     all.putAll(options);
-    tables = TableEnvironment.create(Configuration.fromMap(all));
+    Configuration settings = Configuration.fromMap(all);
+    streams = new StreamExecutionEnvironment(settings);
+    tables =
+        StreamTableEnvironment.create(
+            streams, EnvironmentSettings.newInstance().withConfiguration(settings).build());
   }
 
   /** Runs statements, each of which ends in a semicolon and an empty line. */

@@ -41,7 +41,11 @@ class SharedJobsTest {
 
   /** Flink 2.3 has other results for these than were recorded, so it is asked itself. */
   private static final Set<String> CHANGED_IN_FLINK_2 =
-      Set.of("expr_json", "expr_cast_between_times", "expr_cast_text_to_times");
+      Set.of("expr_json", "expr_cast_between_times", "expr_cast_text_to_times", "expr_time_zones");
+
+  /** In Flink 2.3, the last bits of a variance depend on the order of arrival. */
+  private static final Map<String, Long> ULPS_IN_FLINK_2 =
+      Map.of("deviation", 1_000L, "variance_of", 1_000L);
 
   static List<String> jobs() throws IOException {
     if (!Files.isDirectory(JOBS)) {
@@ -174,13 +178,18 @@ class SharedJobsTest {
     /** Our rows, with Flink's value for each double that is as close to it as the case asks. */
     private List<List<String>> roundedTo(
         List<List<String>> flinks, List<List<String>> ours, String sink, List<String> columns) {
-      JsonNode ulps = settings.get("sinks").get(sink).path("ulps");
+      JsonNode given = settings.get("sinks").get(sink).path("ulps");
+      Map<String, Long> ulps = new HashMap<>();
+      names(given).forEach(column -> ulps.put(column, given.get(column).asLong()));
+      if (!Cluster.FLINK_1 && name.equals("cdc_statistics")) {
+        ulps.putAll(ULPS_IN_FLINK_2);
+      }
       List<List<String>> rounded = ours.stream().<List<String>>map(ArrayList::new).toList();
-      for (String column : names(ulps)) {
+      for (String column : ulps.keySet()) {
         int place = columns.indexOf(column);
         for (int row = 0; row < Math.min(flinks.size(), ours.size()); row++) {
           String expected = flinks.get(row).get(place);
-          if (close(expected, ours.get(row).get(place), ulps.get(column).asLong())) {
+          if (close(expected, ours.get(row).get(place), ulps.get(column))) {
             rounded.get(row).set(place, expected);
           }
         }

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
+import org.apache.flink.table.api.bridge.java.StreamStatementSet;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.Tag;
@@ -275,7 +276,7 @@ class SnapshotsTest {
     assertRestores(savepointOf(mode, STATELESS, 1, Map.of()), STATELESS);
   }
 
-  /** Every release must restore this one. {@code -DnewSample=FOLDER} writes such a savepoint. */
+  /** Every release must restore these. {@code -DnewSample=FOLDER} writes such a savepoint. */
   @Test
   @Tag("each-version")
   void theSampleSavepointRestores() throws Exception {
@@ -284,7 +285,7 @@ class SnapshotsTest {
       Files.move(
           savepointOf(Mode.FALLBACK, SAMPLE, 3, oneFile), Path.of(System.getProperty("newSample")));
     }
-    assertRestores(Path.of(getClass().getResource("savepoint").toURI()), SAMPLE);
+    assertRestores(Path.of(getClass().getResource("savepoint-" + Series.NAME).toURI()), SAMPLE);
   }
 
   @Test
@@ -300,6 +301,23 @@ class SnapshotsTest {
           Session.assertFails(() -> work.start(session), "taken by stock Flink", "rowkind.enabled");
         }
       }
+    }
+  }
+
+  /** The savepoint comes to its path only after the job has been planned. */
+  @Test
+  void aStockSavepointThatOnlyTheClusterCanReadIsRefused() throws Exception {
+    Path savepoint = savepointOf(Mode.STOCK, Shop.queries(RETRACTIONS), 1, Map.of());
+    Path later = directory.resolve("later");
+    Map<String, String> options = Map.of(RESTORE, later.toUri().toString(), IGNORE_UNCLAIMED, "true");
+    try (Session session = new Session(Mode.FALLBACK, EVENTS, options)) {
+      session.recording.resume(2);
+      session.execute(Shop.TABLES);
+      StreamStatementSet statements = session.tables.createStatementSet();
+      statements.addInsertSql(session.insert("results", RETRACTIONS)).attachAsDataStream();
+      Files.move(savepoint, later);
+      Job job = new Job(session.streams.executeAsync().getJobID());
+      Session.assertFails(job::finish, "has no state", "stock Flink");
     }
   }
 

@@ -10,7 +10,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.api.TableResult;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -176,6 +178,24 @@ class StatementsTest {
         EVENTS,
         options,
         Shop.queries(REVENUE, SQUARES, PATTERN, "SELECT * FROM orders", "SELECT page FROM clicks"));
+  }
+
+  @Test
+  @Tag("each-version")
+  void aQueryBetweenDataStreamsRunsNatively() throws Exception {
+    Session.assertAsStock(
+        Mode.FALLBACK,
+        EVENTS,
+        Map.of(),
+        session -> {
+          session.execute(Shop.TABLES);
+          StreamTableEnvironment tables = session.tables;
+          DataStream<Row> revenue = tables.toChangelogStream(tables.sqlQuery(REVENUE));
+          tables.createTemporaryView("revenue", tables.fromChangelogStream(revenue));
+          String query = "SELECT MAX(revenue) AS largest, COUNT(*) AS regions FROM revenue";
+          tables.createStatementSet().addInsertSql(session.insert("results", query)).attachAsDataStream();
+          return new Job(session.streams.executeAsync().getJobID());
+        });
   }
 
   @Test

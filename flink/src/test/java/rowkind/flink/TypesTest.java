@@ -169,6 +169,22 @@ class TypesTest {
         });
   }
 
+  /** Flink allows such a key, and Arrow does not. */
+  @Test
+  void aNullKeyInAMapFailsTheJobWithTheCause() throws Exception {
+    Row row = Row.of(1, Collections.singletonMap(null, 2));
+    try (Session session =
+        new Session(Mode.STRICT, Map.of("samples", List.of(new Recording.Emit(row))), Map.of())) {
+      session.execute(
+          """
+          CREATE TABLE samples (id INT, pairs MAP<INT, INT>, PRIMARY KEY (id) NOT ENFORCED)
+          WITH ('connector' = 'recorded', 'changelog' = 'upsert')
+          """);
+      Job job = session.start(session.insert("results", "SELECT * FROM samples"));
+      Session.assertFails(job::finish, "pairs", "a map has a null key");
+    }
+  }
+
   /** The chosen columns as a list, each by a format that takes its number and its type. */
   private static String columns(Predicate<Column> chosen, String format) {
     return IntStream.range(0, COLUMNS.size())
