@@ -32,7 +32,7 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeUtils;
 /** Makes a Flink operator of each native stage, and joins them to the nodes that stay on Flink. */
 final class StageGraph {
   /** As much managed memory as Flink gives to one of its window aggregates. */
-  private static final int MEMORY_WEIGHT = 100;
+  private static final int MEMORY_WEIGHT = 1;
 
   private final FlinkPlan plan;
   private final Placement placement;
