@@ -82,7 +82,8 @@ class FunctionsTest {
               "pages", clicks.select(call(Shown.class, $("page")).as("text")));
           return session.start(
               session.insertAll(
-                  List.of(join, "SELECT DISTINCT * FROM greetings", "SELECT DISTINCT * FROM pages")));
+                  List.of(
+                      join, "SELECT DISTINCT * FROM greetings", "SELECT DISTINCT * FROM pages")));
         });
   }
 
@@ -91,9 +92,12 @@ class FunctionsTest {
   void anExceptionFailsTheJobAsItsCause() throws Exception {
     try (Session session = new Session(Mode.STRICT, EVENTS, Map.of())) {
       session.recording.resume(2);
-      Job job = withFunctions("SELECT inverse(dwell) AS a FROM clicks WHERE dwell < 9").start(session);
+      Job job =
+          withFunctions("SELECT inverse(dwell) AS a FROM clicks WHERE dwell < 9").start(session);
       Session.assertFails(
-          job::finish, "IllegalArgumentException: zero has no inverse", "FunctionsTest$Inverse.eval");
+          job::finish,
+          "IllegalArgumentException: zero has no inverse",
+          "FunctionsTest$Inverse.eval");
     }
   }
 

@@ -26,7 +26,8 @@ public final class Gauges implements MetricReporter, MetricReporterFactory {
     return ALL.entrySet().stream()
         .filter(entry -> entry.getKey().name().equals(name))
         .filter(entry -> job.toString().equals(entry.getKey().variables().get("<job_id>")))
-        .map(entry -> new Reading(entry.getKey().variables().get("<node>"), value(entry.getValue())))
+        .map(
+            entry -> new Reading(entry.getKey().variables().get("<node>"), value(entry.getValue())))
         .toList();
   }
 

@@ -39,7 +39,8 @@ class InstallationTest {
 
   @Test
   void aMachineThatCannotLoadTheLibraryGetsTheCause(@TempDir Path directory) throws Exception {
-    Path older = Files.writeString(directory.resolve("cpuinfo"), "flags\t: sse2 avx fma f16c abm\n");
+    Path older =
+        Files.writeString(directory.resolve("cpuinfo"), "flags\t: sse2 avx fma f16c abm\n");
     Session.assertFails(() -> NativeLibrary.load(older, directory), "lacks", "avx2, bmi2");
     Path absent = directory.resolve("absent");
     Session.assertFails(
@@ -68,7 +69,8 @@ class InstallationTest {
   private static String plannedIn(List<URL> classPath, Map<String, String> options)
       throws Exception {
     try (URLClassLoader loader =
-            new URLClassLoader(classPath.toArray(URL[]::new), ClassLoader.getPlatformClassLoader());
+            new URLClassLoader(
+                classPath.toArray(URL[]::new), ClassLoader.getPlatformClassLoader());
         TemporaryClassLoaderContext context = TemporaryClassLoaderContext.of(loader)) {
       Object planned = loader.loadClass(Planned.class.getName()).getConstructor().newInstance();
       return ((Function<Map<String, String>, String>) planned).apply(options);
@@ -92,7 +94,9 @@ class InstallationTest {
           streams.getStreamGraph().getJobGraph().getVerticesSortedTopologicallyFromSources()) {
         // The numbers in the names come from a counter of the process.
         text.append('\n').append(vertex.getName().replaceAll("\\[\\d+]", ""));
-        vertex.getOperatorIDs().forEach(ids -> text.append(' ').append(ids.getGeneratedOperatorID()));
+        vertex
+            .getOperatorIDs()
+            .forEach(ids -> text.append(' ').append(ids.getGeneratedOperatorID()));
       }
       return text.toString();
     }

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.net.URI;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicLong;
@@ -23,6 +24,9 @@ import org.apache.flink.util.SerializedThrowable;
 
 /** A job on the {@link Cluster}. */
 record Job(JobID id) {
+  private static final Set<ExecutionState> STARTED =
+      Set.of(ExecutionState.RUNNING, ExecutionState.FINISHED);
+
   static Job of(TableResult submitted) {
     return new Job(submitted.getJobClient().orElseThrow().getJobID());
   }
@@ -64,7 +68,8 @@ record Job(JobID id) {
         "a checkpoint completes",
         () -> {
           try {
-            number.set(Cluster.get(Cluster.flink().triggerCheckpoint(id, CheckpointType.CONFIGURED)));
+            number.set(
+                Cluster.get(Cluster.flink().triggerCheckpoint(id, CheckpointType.CONFIGURED)));
             return true;
           } catch (ExecutionException e) {
             // A task declines while it still reads the rows that were in flight before a rescaling.
@@ -104,6 +109,15 @@ record Job(JobID id) {
     return this;
   }
 
+  void awaitEndOf(String operator) throws Exception {
+    await(
+        operator + " ends",
+        () ->
+            graph().getAllVertices().values().stream()
+                .filter(vertex -> vertex.getName().contains(operator))
+                .anyMatch(vertex -> vertex.getAggregateState() == ExecutionState.FINISHED));
+  }
+
   private void awaitRunning() throws Exception {
     await(
         "all tasks run",
@@ -112,7 +126,7 @@ record Job(JobID id) {
           return !vertices.isEmpty()
               && vertices.stream()
                   .flatMap(vertex -> Arrays.stream(vertex.getTaskVertices()))
-                  .allMatch(task -> task.getExecutionState() == ExecutionState.RUNNING);
+                  .allMatch(task -> STARTED.contains(task.getExecutionState()));
         });
   }
 

@@ -14,6 +14,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -125,7 +127,8 @@ class OperatorTest {
       }
     }
     seen.get(Mode.STOCK)
-        .forEach((sink, rows) -> Received.assertSameRows(sink, rows, seen.get(Mode.STRICT).get(sink)));
+        .forEach(
+            (sink, rows) -> Received.assertSameRows(sink, rows, seen.get(Mode.STRICT).get(sink)));
   }
 
   private static Event stamped(Event event) {
@@ -177,7 +180,8 @@ class OperatorTest {
       job.await("the sink is busy", () -> sink.count.get() > 500);
 
       AtomicInteger atTrigger = new AtomicInteger(Integer.MAX_VALUE);
-      session.recording.onSourceSnapshot = () -> atTrigger.accumulateAndGet(sink.count.get(), Math::min);
+      session.recording.onSourceSnapshot =
+          () -> atTrigger.accumulateAndGet(sink.count.get(), Math::min);
       try {
         job.checkpoint();
       } finally {
@@ -186,6 +190,49 @@ class OperatorTest {
       int between = sink.countAtSnapshot - atTrigger.get();
       assertTrue(between < 15_000, between + " rows came between the trigger and the snapshot");
     }
+  }
+
+  @Test
+  void aLateRowIsDroppedAsOnFlink() throws Exception {
+    List<Event> times =
+        Stream.of(1, 2, 20, 3, 21).<Event>map(s -> new Emit(Row.of(Shop.time(s * 1000L)))).toList();
+    String job =
+        """
+        CREATE TABLE times (ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+        WITH ('connector' = 'recorded', 'changelog' = 'append');
+
+        CREATE TABLE counts (n BIGINT) WITH ('connector' = 'recorded', 'changelog' = 'append');
+
+        INSERT INTO counts
+        SELECT COUNT(*) FROM TABLE(TUMBLE(TABLE times, DESCRIPTOR(ts), INTERVAL '5' SECOND))
+        GROUP BY window_start, window_end
+        """;
+    for (Mode mode : List.of(Mode.STOCK, Mode.STRICT)) {
+      try (Session session =
+          new Session(mode, Map.of("times", times), Map.of("parallelism.default", "1"))) {
+        session.start(job).finish();
+        session.assertResults(Map.of("counts", List.of(List.of("2"), List.of("2"))));
+      }
+    }
+  }
+
+  /** The output is larger than the slot's managed memory. */
+  @Test
+  void aLargeValueIsRepeatedForEachElement() throws Exception {
+    Object[] tags = IntStream.range(0, 200).boxed().toArray();
+    Session.assertAsStock(
+        Mode.STRICT,
+        Map.of("posts", List.of(new Emit(Row.of("x".repeat(300_000), tags)))),
+        Map.of(),
+        session -> {
+          session.execute(
+              """
+              CREATE TABLE posts (body STRING, tags ARRAY<INT>)
+              WITH ('connector' = 'recorded', 'changelog' = 'append')
+              """);
+          String query = "SELECT tag, body FROM posts CROSS JOIN UNNEST(tags) AS t(tag)";
+          return session.start(session.insert("results", query));
+        });
   }
 
   @Test
@@ -204,7 +251,8 @@ class OperatorTest {
     try (Session session = new Session(Mode.FALLBACK, events, options)) {
       Job job = work.start(session);
       job.await("all keys are stored", () -> session.recording.sink("query_0").count.get() == keys);
-      assertTrue(Native.heldBytes() <= Cluster.MANAGED_BYTES_PER_SLOT, Native.heldBytes() + " bytes");
+      assertTrue(
+          Native.heldBytes() <= Cluster.MANAGED_BYTES_PER_SLOT, Native.heldBytes() + " bytes");
       job.await("keys are on disk", () -> Gauges.sum(job.id(), "spilled_keys") > 0);
       session.recording.resume(1);
       job.finish();

@@ -116,7 +116,8 @@ record RecordedSource(int recording, String table, DataType type, ChangelogMode 
 
     private boolean matches(GenericRowData row, RowData key, int place) {
       DataType keyType = type.getChildren().get(keys[place]);
-      Object wanted = RowData.createFieldGetter(keyType.getLogicalType(), place).getFieldOrNull(key);
+      Object wanted =
+          RowData.createFieldGetter(keyType.getLogicalType(), place).getFieldOrNull(key);
       return wanted != null && wanted.equals(row.getField(keys[place]));
     }
   }

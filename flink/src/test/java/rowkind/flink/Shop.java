@@ -60,7 +60,8 @@ final class Shop {
   }
 
   static LocalDateTime time(long millis) {
-    return LocalDateTime.ofEpochSecond(millis / 1000, (int) (millis % 1000) * 1_000_000, ZoneOffset.UTC);
+    return LocalDateTime.ofEpochSecond(
+        millis / 1000, (int) (millis % 1000) * 1_000_000, ZoneOffset.UTC);
   }
 
   /** No two have the same time. They are out of order within each ten, and none is late. */

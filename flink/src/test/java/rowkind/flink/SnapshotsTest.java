@@ -1,5 +1,6 @@
 package rowkind.flink;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -12,7 +13,9 @@ import java.util.List;
 import java.util.Map;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.api.bridge.java.StreamStatementSet;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.Tag;
@@ -35,7 +38,9 @@ class SnapshotsTest {
 
   private static final String JOINED = "FROM clicks JOIN users ON clicks.user_id = users.user_id";
   private static final String PAGES =
-      "SELECT region, COUNT(DISTINCT page) AS pages, SUM(dwell) AS dwell " + JOINED + " GROUP BY region";
+      "SELECT region, COUNT(DISTINCT page) AS pages, SUM(dwell) AS dwell "
+          + JOINED
+          + " GROUP BY region";
   private static final String ON_FLINK =
       "SELECT page, squares(click_id) AS total " + JOINED + " GROUP BY page";
   private static final String WINDOWS =
@@ -276,6 +281,49 @@ class SnapshotsTest {
     assertRestores(savepointOf(mode, STATELESS, 1, Map.of()), STATELESS);
   }
 
+  @Test
+  void aJobOfWhichOneBranchHasEndedRestores() throws Exception {
+    Map<String, List<Event>> events = new HashMap<>(EVENTS);
+    events.put("users", List.of(new Recording.Emit(Row.of(1L, "north"))));
+    Session.Work work =
+        Shop.queries(RETRACTIONS, "SELECT region, COUNT(*) AS n FROM users GROUP BY region");
+    Map<String, String> options = new HashMap<>(checkpointsIn(directory));
+    options.put("execution.checkpointing.interval", "300 ms");
+    try (Session session = new Session(Mode.FALLBACK, events, options)) {
+      Job job = work.start(session);
+      session.awaitPause(job, 1, 1);
+      job.awaitEndOf("users");
+      job.awaitEndOf("query_1");
+      Path savepoint = job.stopWithSavepoint(directory, SavepointFormatType.CANONICAL);
+      options.put(RESTORE, savepoint.toUri().toString());
+    }
+    try (Session session = new Session(Mode.FALLBACK, events, options)) {
+      session.recording.resume(2);
+      work.start(session).finish();
+      Map<String, List<List<String>>> ours = session.results();
+      Received.assertSameRows("query_0", stockResults(work).get("query_0"), ours.get("query_0"));
+      assertEquals(List.of(), ours.get("query_1"), "the rows of the branch that had ended");
+    }
+  }
+
+  /** Each conversion to a DataStream is planned by itself, and the two plans are equal. */
+  @Test
+  void aJobOfSeveralPlansRestores() throws Exception {
+    Session.Work work =
+        session -> {
+          session.execute(Shop.TABLES);
+          StreamTableEnvironment tables = session.tables;
+          for (String sink : List.of("query_0", "query_1")) {
+            DataStream<Row> changes = tables.toChangelogStream(tables.sqlQuery(RETRACTIONS));
+            tables.createTemporaryView("for_" + sink, tables.fromChangelogStream(changes));
+            String insert = session.insert(sink, "SELECT * FROM for_" + sink);
+            tables.createStatementSet().addInsertSql(insert).attachAsDataStream();
+          }
+          return new Job(session.streams.executeAsync().getJobID());
+        };
+    assertRestores(savepointOf(Mode.FALLBACK, work, 2, Map.of()), work);
+  }
+
   /** Every release must restore these. {@code -DnewSample=FOLDER} writes such a savepoint. */
   @Test
   @Tag("each-version")
@@ -309,7 +357,8 @@ class SnapshotsTest {
   void aStockSavepointThatOnlyTheClusterCanReadIsRefused() throws Exception {
     Path savepoint = savepointOf(Mode.STOCK, Shop.queries(RETRACTIONS), 1, Map.of());
     Path later = directory.resolve("later");
-    Map<String, String> options = Map.of(RESTORE, later.toUri().toString(), IGNORE_UNCLAIMED, "true");
+    Map<String, String> options =
+        Map.of(RESTORE, later.toUri().toString(), IGNORE_UNCLAIMED, "true");
     try (Session session = new Session(Mode.FALLBACK, EVENTS, options)) {
       session.recording.resume(2);
       session.execute(Shop.TABLES);

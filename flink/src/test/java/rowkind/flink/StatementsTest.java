@@ -75,12 +75,26 @@ class StatementsTest {
       GROUP BY window_start, window_end
       """;
 
+  /** Flink's window shares the managed memory with the native one. */
+  private static final String WINDOWS =
+      """
+      WITH totals AS (
+        SELECT page, window_time AS ts, squares(click_id) AS total
+        FROM TABLE(TUMBLE(TABLE clicks, DESCRIPTOR(ts), INTERVAL '5' SECOND))
+        GROUP BY page, window_start, window_end, window_time)
+      SELECT window_end, MAX(total) AS largest
+      FROM TABLE(TUMBLE(TABLE totals, DESCRIPTOR(ts), INTERVAL '20' SECOND))
+      GROUP BY window_start, window_end
+      """;
+
   static Stream<Arguments> mixedJobs() {
     return Stream.of(
         Arguments.of("Java aggregate", SQUARES, Map.of(), "Join", "squares"),
         Arguments.of("Java aggregate, mini-batches", SQUARES, MINI_BATCHES, "Join", "squares"),
         Arguments.of("MATCH_RECOGNIZE", PATTERN, Map.of(), "OverAggregate", "Match"),
-        Arguments.of("MATCH_RECOGNIZE, mini-batches", PATTERN, MINI_BATCHES, "OverAggregate", "Match"),
+        Arguments.of(
+            "MATCH_RECOGNIZE, mini-batches", PATTERN, MINI_BATCHES, "OverAggregate", "Match"),
+        Arguments.of("Java aggregate in a window", WINDOWS, Map.of(), "largest", "squares"),
         Arguments.of("Java aggregate in OVER", OVER, Map.of(), "AS n,", "squares"));
   }
 
@@ -149,7 +163,9 @@ class StatementsTest {
         Mode.STRICT, EVENTS, Map.of(), session -> session.start("EXECUTE PLAN '" + plan + "'"));
   }
 
-  /** A compiled plan has only the name of a temporary table, and not the key that its sink needs. */
+  /**
+   * A compiled plan has only the name of a temporary table, and not the key that its sink needs.
+   */
   @Test
   @Tag("each-version")
   void temporaryTablesRunNatively() throws Exception {
@@ -193,7 +209,10 @@ class StatementsTest {
           DataStream<Row> revenue = tables.toChangelogStream(tables.sqlQuery(REVENUE));
           tables.createTemporaryView("revenue", tables.fromChangelogStream(revenue));
           String query = "SELECT MAX(revenue) AS largest, COUNT(*) AS regions FROM revenue";
-          tables.createStatementSet().addInsertSql(session.insert("results", query)).attachAsDataStream();
+          tables
+              .createStatementSet()
+              .addInsertSql(session.insert("results", query))
+              .attachAsDataStream();
           return new Job(session.streams.executeAsync().getJobID());
         });
   }
@@ -204,7 +223,8 @@ class StatementsTest {
     try (Session session =
         new Session(Mode.FALLBACK, EVENTS, Map.of("execution.runtime-mode", "batch"))) {
       TableResult result = session.execute(sum);
-      assertEquals(Row.of(1, 5), Cluster.get(CompletableFuture.supplyAsync(result.collect()::next)));
+      assertEquals(
+          Row.of(1, 5), Cluster.get(CompletableFuture.supplyAsync(result.collect()::next)));
       assertFalse(Job.of(result).operators().contains("rowkind"));
     }
   }

@@ -137,7 +137,10 @@ class TypesTest {
   /** Whichever side runs the nodes that have them, the aggregate behind those is native. */
   @Test
   void rawValuesAndIntervalsKeepTheirResults() throws Exception {
-    String raw = DataTypes.RAW(String.class, StringSerializer.INSTANCE).getLogicalType().asSerializableString();
+    String raw =
+        DataTypes.RAW(String.class, StringSerializer.INSTANCE)
+            .getLogicalType()
+            .asSerializableString();
     String table =
         """
         CREATE TABLE samples (id INT, opaque %s, PRIMARY KEY (id) NOT ENFORCED)
