@@ -7,8 +7,8 @@
 
 use std::collections::BTreeSet;
 
-use super::ListRef;
 use super::tree::Position;
+use super::{LARGE_BYTES, ListRef};
 use crate::simd::prefetch_at;
 use crate::state::blobs::{cell_words, class_of};
 use crate::state::region::Region;
@@ -21,6 +21,12 @@ const LINKS: usize = 2;
 
 /// Marks the link of a first node to the slot of its key.
 const OWNER: u64 = 1 << 63;
+
+/// The link from a last node to the first has a *weight* in its upper bits. That is at least the words of the
+/// list, or else [`HEAVY`], which it also is once any node is saved. So a checkpoint need not walk short lists.
+const WEIGHT_SHIFT: u32 = 48;
+const NODE_BITS: u64 = (1 << WEIGHT_SHIFT) - 1;
+const HEAVY: u64 = (LARGE_BYTES / 8) as u64;
 
 /// The size class of a node plus 1, and its number in that class.
 type Node = u64;
@@ -60,10 +66,27 @@ impl Chains {
         &mut words[node as u32 as usize * *node_words..][..*node_words]
     }
 
+    /// The node after this one, which for a last node is the first.
+    #[inline(always)]
+    fn after(&self, node: Node) -> Node {
+        self.node(node)[NEXT] & NODE_BITS
+    }
+
+    fn link(&mut self, node: Node, next: Node) {
+        let link = &mut self.node_mut(node)[NEXT];
+        *link = *link & !NODE_BITS | next;
+    }
+
+    /// False if a list is sure to be short, and to have no saved nodes.
+    #[inline]
+    pub fn is_heavy(&self, last: ListRef) -> bool {
+        last != 0 && self.node(last)[NEXT] >> WEIGHT_SHIFT == HEAVY
+    }
+
     #[inline(always)]
     pub fn node_at(&self, last: ListRef, at: Position) -> Node {
         match at.branch {
-            0 => self.node(last)[NEXT],
+            0 => self.after(last),
             class => u64::from(class) << 32 | u64::from(at.leaf),
         }
     }
@@ -124,14 +147,15 @@ impl Chains {
         let Class { words, node_words, .. } = &self.classes[class];
         let new = (class as u64 + 1) << 32 | (words.len() / node_words) as u64;
         let [last] = lists.array(slot);
-        let links = match std::mem::replace(last, new) {
+        let [previous, first] = match std::mem::replace(last, new) {
             0 => [OWNER | u64::from(slot), new],
             last => [last, std::mem::replace(&mut self.node_mut(last)[NEXT], new)],
         };
         let Class { words, node_words, .. } = &mut self.classes[class];
         (self.words, self.entry_words) = (self.words + *node_words, self.entry_words + len);
         let node = words.extend(*node_words);
-        node[..LINKS].copy_from_slice(&links);
+        let weight = HEAVY.min((first >> WEIGHT_SHIFT) + *node_words as u64);
+        node[..LINKS].copy_from_slice(&[previous, weight << WEIGHT_SHIFT | first & NODE_BITS]);
         &mut node[LINKS..][..len]
     }
 
@@ -148,12 +172,12 @@ impl Chains {
     /// Removes the first node of a list that has one, whose entry has `len` words.
     pub fn pop_front(&mut self, lists: &mut Strided, slot: Slot, len: usize) {
         let [last] = lists.array(slot);
-        let first = self.node(*last)[NEXT];
+        let first = self.after(*last);
         if first == *last {
             *last = 0;
         } else {
             let second = self.node(first)[NEXT];
-            self.node_mut(*last)[NEXT] = second;
+            self.link(*last, second);
             self.node_mut(second)[PREVIOUS] = OWNER | u64::from(slot);
         }
         let Class { words, node_words, .. } = &mut self.classes[(first >> 32) as usize - 1];
@@ -173,14 +197,14 @@ impl Chains {
 
     /// Points everything that pointed to the node `from` to its new place.
     fn relink(&mut self, lists: &mut Strided, from: Node, to: Node) {
-        let (previous, next) = (self.node(to)[PREVIOUS], self.node(to)[NEXT]);
+        let (previous, next) = (self.node(to)[PREVIOUS], self.after(to));
         if next == from {
-            self.node_mut(to)[NEXT] = to;
+            self.link(to, to);
             *lists.array(previous as Slot) = [to];
             return;
         }
         let before = if previous & OWNER != 0 { lists.first(previous as Slot) } else { previous };
-        self.node_mut(before)[NEXT] = to;
+        self.link(before, to);
         match self.node(next)[PREVIOUS] {
             owner if owner & OWNER != 0 => *lists.array(owner as Slot) = [to],
             _ => self.node_mut(next)[PREVIOUS] = to,
@@ -190,7 +214,7 @@ impl Chains {
     /// Notes that the list that ends with `last` now belongs to `slot`.
     pub fn set_owner(&mut self, last: ListRef, slot: Slot) {
         if last != 0 {
-            self.node_mut(self.node(last)[NEXT])[PREVIOUS] = OWNER | u64::from(slot);
+            self.node_mut(self.after(last))[PREVIOUS] = OWNER | u64::from(slot);
         }
     }
 
@@ -212,7 +236,7 @@ impl Chains {
     }
 
     fn last_saved_node(&self, last: ListRef) -> Option<Node> {
-        self.saved.first()?;
+        self.saved.first().filter(|_| self.is_heavy(last))?;
         self.nodes_back(last).find(|node| self.saved.contains(node))
     }
 
@@ -224,7 +248,10 @@ impl Chains {
         if let Some(old) = self.last_saved_node(last) {
             self.saved.remove(&old);
         }
-        self.saved.extend((last != 0).then_some(last));
+        if last != 0 {
+            self.saved.insert(last);
+            self.node_mut(last)[NEXT] = HEAVY << WEIGHT_SHIFT | self.after(last);
+        }
     }
 
     pub fn used_bytes(&self) -> usize {

@@ -46,7 +46,9 @@ impl ListStore {
     /// Whether a list is worth a patch, or has saved entries from when it was.
     pub fn is_large(&self, list: ListRef) -> bool {
         let is_long = match &self.chains {
-            Some(chains) => chains.older_bytes(list, LARGE_BYTES) >= LARGE_BYTES,
+            Some(chains) => {
+                chains.is_heavy(list) && chains.older_bytes(list, LARGE_BYTES) >= LARGE_BYTES
+            }
             None => {
                 long_number(list).is_some_and(|it| self.long[it].entries.leaves() >= LARGE_LEAVES)
             }
