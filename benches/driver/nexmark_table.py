@@ -70,8 +70,15 @@ def beside_rocksdb(query: Query, runner: NexmarkRunner, jit: bool = False) -> Co
     return costs_of(on_and_off(query, runner)[0], on_rocksdb(query, runner), runner, jit)
 
 
+@cache
+def warm_up_kafka(runner: NexmarkRunner) -> None:
+    """Otherwise the first job would pay for loading Kafka's client and the native libraries."""
+    runner.time_on_cluster(Job("kafka", ON_KAFKA[0], checkpoints=True, plug_in=True))
+
+
 def between_topics(query: Query, runner: NexmarkRunner) -> Costs:
     """Both sides run in Flink's default mode."""
+    warm_up_kafka(runner)
     job = Job("kafka", query, checkpoints=True)
     ours, theirs = timed(runner, replace(job, plug_in=True)), timed(runner, job)
     compare(ours.job, ours.answer, theirs.answer)
