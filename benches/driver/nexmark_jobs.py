@@ -14,6 +14,10 @@ class Query:
     # Whether mini-batches change an operator of Flink's plan.
     batches: bool = False
 
+    @property
+    def work(self) -> str:
+        return f"Nexmark {self.name}: {self.gist}"
+
 
 QUERIES = [
     Query("q0", "every row", stateful=False),

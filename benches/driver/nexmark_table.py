@@ -106,10 +106,7 @@ def library(query: Query, runner: NexmarkRunner) -> Costs:
 def each(
     queries: list[Query], peer: str, target: float | None, measure: Measure
 ) -> list[Row[NexmarkRunner]]:
-    return [
-        Row(f"Nexmark {query.name}: {query.gist}", peer, target, partial(measure, query))
-        for query in queries
-    ]
+    return [Row(query.work, peer, target, partial(measure, query)) for query in queries]
 
 
 def mean(

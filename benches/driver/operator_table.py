@@ -89,19 +89,19 @@ SHORT: Sections[OperatorRunner] = {
     "Memory for wide rows": [
         rows.state_beside_flink(wide(work), 3) for work in ("normalize", *JOIN_AND_RANKS)
     ],
-    "Batches of one row": [
-        beside_flink(narrow(work, batch=1), 2)
-        for work in (*ON_CHANGELOGS, *JOIN_AND_RANKS, "tumble")
-    ],
     "Change data": [
         beside_flink(wide(work), 4, "Flink's deserializer")
         for work in ("debezium", "debezium-avro")
     ],
-    "Checkpoints": checkpoints(),
 }
 
-# These run for long, or need a long build or much memory.
+# The rows that only a filter selects. They take long, or need a long build or much memory.
 LONG: Sections[OperatorRunner] = {
+    "Batches of one row": [
+        beside_flink(narrow(work, batch=1), 2)
+        for work in (*ON_CHANGELOGS, *JOIN_AND_RANKS, "tumble")
+    ],
+    "Checkpoints": checkpoints(),
     "Spilled state, beside RocksDB": [
         rows.beside_rocksdb(wide(work, "1m", spread), 12)
         for work, spread in product(SPILLED, ("uniform", "skewed"))

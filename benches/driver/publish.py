@@ -12,6 +12,7 @@ import nexmark_table as nexmark
 import operator_rows
 import operator_table
 import report
+from nexmark_jobs import STATEFUL
 from programs import ROOT
 from results import Result, Sections
 from workloads import narrow, skewed, wide
@@ -59,7 +60,7 @@ CHART: dict[str, dict[str, Key]] = {
         "memory of a join, beside Flink's heap": key_of(
             operator_rows.state_beside_flink(narrow("join"), 0)
         ),
-        "a join with ten times more state than memory": key_of(
+        "a join that spills, beside Flink on RocksDB": key_of(
             operator_rows.beside_rocksdb(wide("join", "1m"), 0)
         ),
     },
@@ -95,6 +96,21 @@ def fill(page: str, name: str, content: str) -> str:
     return f"{before}{start}{content}\n{end}{rest.split(end)[1]}"
 
 
+def query_table(results: dict[Key, Result]) -> str:
+    """The ratio of each stateful query to each of its three peers."""
+    lines = [
+        "| Query | Jar, beside heap state | Jar, beside RocksDB | Compiled plan |",
+        "|---|--:|--:|--:|",
+    ]
+    labels = {query.work: f"{query.gist} ({query.name})" for query in STATEFUL}
+    for work, label in (labels | {MEAN: "**geometric mean**"}).items():
+        peers = (nexmark.HEAP, nexmark.ROCKSDB, nexmark.LESS_SOURCE)
+        found = (results.get((work, peer)) for peer in peers)
+        ratios = (report.span(each.ratio) if each and each.ratio else "" for each in found)
+        lines.append(report.table_line(label, *ratios))
+    return "\n".join(lines) + "\n"
+
+
 def publish(build: Path) -> None:
     known = read_published(PAGE.with_suffix(".csv"))
     release = re.findall(r'^version = "(.*)"', (ROOT / "Cargo.toml").read_text(), re.MULTILINE)[0]
@@ -110,9 +126,13 @@ def publish(build: Path) -> None:
     write_published(PAGE.with_suffix(".csv"), published)
     results = {(result.work, result.peer): result for result, _ in published}
     page = fill(PAGE.read_text(encoding="utf-8"), "misses", report.misses(list(results.values())))
-    PAGE.write_text(page, encoding="utf-8")
+    PAGE.write_text(fill(page, "queries", query_table(results)), encoding="utf-8")
     groups = {
-        title: {label: results[key] for label, key in keys.items() if key in results}
+        title: {
+            label: results[key]
+            for label, key in keys.items()
+            if key in results and results[key].ratio
+        }
         for title, keys in CHART.items()
     }
     PAGE.with_suffix(".svg").write_text(chart.draw(groups), encoding="utf-8")
