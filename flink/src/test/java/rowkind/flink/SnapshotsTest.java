@@ -32,6 +32,7 @@ import rowkind.flink.Session.Mode;
 /** Checkpoints and savepoints restore at any parallelism, or are refused with the reason. */
 @ExtendWith(Cluster.class)
 class SnapshotsTest {
+  private static final String INTERVAL = "execution.checkpointing.interval";
   private static final String RESTORE = "execution.state-recovery.path";
   private static final String IGNORE_UNCLAIMED = "execution.state-recovery.ignore-unclaimed-state";
   private static final Map<String, List<Event>> EVENTS = Shop.events(900);
@@ -113,7 +114,7 @@ class SnapshotsTest {
   /** The options of a job that takes checkpoints only when a test asks. */
   static Map<String, String> checkpointsIn(Path directory) {
     return Map.of(
-        "execution.checkpointing.interval", "10000 d",
+        INTERVAL, "10000 d",
         "execution.checkpointing.dir", directory.toUri().toString(),
         "execution.checkpointing.externalized-checkpoint-retention", "RETAIN_ON_CANCELLATION");
   }
@@ -148,6 +149,10 @@ class SnapshotsTest {
       options.put("execution.checkpointing.data-inline-threshold", "0");
       if (snapshot != null) {
         options.put(RESTORE, snapshot.toUri().toString());
+      }
+      if (run == 3) {
+        // A job ends with a checkpoint, and a task that still recovers may decline the first.
+        options.put(INTERVAL, "300 ms");
       }
       if (run == 3 && claim.equals("NO_CLAIM")) {
         // The second snapshot must not need a file of the first, which is the user's to delete.
@@ -288,7 +293,7 @@ class SnapshotsTest {
     Session.Work work =
         Shop.queries(RETRACTIONS, "SELECT region, COUNT(*) AS n FROM users GROUP BY region");
     Map<String, String> options = new HashMap<>(checkpointsIn(directory));
-    options.put("execution.checkpointing.interval", "300 ms");
+    options.put(INTERVAL, "300 ms");
     try (Session session = new Session(Mode.FALLBACK, events, options)) {
       Job job = work.start(session);
       session.awaitPause(job, 1, 1);
