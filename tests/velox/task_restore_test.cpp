@@ -141,6 +141,8 @@ TEST(StreamTaskRestore, opensASnapshotOfFormat1) {
   const auto orders = fv::ROW(
       {"customer", "whole", "weight"},
       {fv::VARCHAR(), fv::BIGINT(), fv::INTEGER()});
+  const auto order = record(orders, {"+I c34 5 1"});
+  const auto keyGroup = keyGroups(toArrow(*order), {0})[0];
   auto task = taskOf(
       Plan()
           .input("in", orders, Changelog::kRetract)
@@ -158,11 +160,12 @@ TEST(StreamTaskRestore, opensASnapshotOfFormat1) {
                "orders",
                "weight",
                "cast(paid AS VARCHAR) AS paid",
-               "cast(largest AS VARCHAR) AS largest"}));
+               "cast(largest AS VARCHAR) AS largest"}),
+      {keyGroup, 128});
   const auto stored = sampleChunks("first_release", {"keyed"});
   task.restoreSnapshot("keyed", stored.chunks.at("keyed")[0]);
   task.finishRestore(1);
-  task.addInput("in", record(orders, {"+I c34 5 1"}));
+  task.addInput("in", order);
   EXPECT_EQ(
       drain(task),
       (Lines{"-U c34 1 702 824.04 824.04", "+U c34 2 703 829.04 824.04"}));
