@@ -60,7 +60,9 @@ final class PlanJson {
     } catch (IOException | RuntimeException e) {
       stub = Json.object();
     }
-    return stub.put("id", node.id).put("type", "stream-exec-unwritable_1");
+    // A calc keeps its rows' kinds, so the nodes behind it may still run natively.
+    String type = node.kind().equals("StreamExecCalc") ? "calc" : "unwritable";
+    return stub.put("id", node.id).put("type", "stream-exec-" + type + "_1");
   }
 
   /** Flink leaves out the schema of a temporary table. We leave out all options, as secret. */

@@ -2,6 +2,7 @@ package rowkind.flink;
 
 import static org.apache.flink.table.api.Expressions.$;
 import static org.apache.flink.table.api.Expressions.call;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 
 import java.math.BigDecimal;
 import java.time.LocalDateTime;
@@ -80,6 +81,8 @@ class FunctionsTest {
               "greetings", clicks.select(call(new Greet("."), $("page")).as("text")));
           session.tables.createTemporaryView(
               "pages", clicks.select(call(Shown.class, $("page")).as("text")));
+          String plan = session.tables.explainSql("SELECT DISTINCT * FROM greetings");
+          assertFalse(plan.contains("flink   GroupAggregate"), plan);
           return session.start(
               session.insertAll(
                   List.of(
