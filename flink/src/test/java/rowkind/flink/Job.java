@@ -20,6 +20,7 @@ import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.executiongraph.AccessExecutionJobVertex;
 import org.apache.flink.runtime.jobmaster.JobResult;
 import org.apache.flink.table.api.TableResult;
+import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.SerializedThrowable;
 
 /** A job on the {@link Cluster}. */
@@ -73,7 +74,7 @@ record Job(JobID id) {
             return true;
           } catch (ExecutionException e) {
             // A task declines while it still reads the rows that were in flight before a rescaling.
-            if (e.getMessage().contains("tasks not ready")) {
+            if (ExceptionUtils.stringifyException(e).contains("tasks not ready")) {
               return false;
             }
             throw e;
