@@ -67,12 +67,12 @@ fn connective(call: &mut Call, decisive: bool) -> Result<Kernel> {
         // The rows that are not settled, and those in which no operand has been null.
         let (mut open, mut known) = (None::<BooleanBuffer>, None::<NullBuffer>);
         for operand in operands {
-            let part = match &open {
+            let evaluated = match &open {
                 Some(open) if open.count_set_bits() == 0 => break,
-                open => Part::of(operand, scope, open.as_ref())?,
+                open => Evaluated::of(operand, scope, open.as_ref())?,
             };
-            let unsettled = !&part.rows_with(decisive, scope.rows);
-            known = NullBuffer::union(known.as_ref(), part.nulls(scope.rows).as_ref());
+            let unsettled = !&evaluated.rows_with(decisive, scope.rows);
+            known = NullBuffer::union(known.as_ref(), evaluated.nulls(scope.rows).as_ref());
             open = Some(open.map_or(unsettled.clone(), |open| &open & &unsettled));
         }
         let open = open.unwrap_or_else(|| repeated(true, scope.rows));
@@ -130,14 +130,14 @@ fn case(call: &mut Call) -> Result<Kernel> {
             let (chosen, value) = match branch {
                 [condition, value] => {
                     let holds =
-                        Part::of(condition, scope, Some(&open))?.rows_with(true, scope.rows);
+                        Evaluated::of(condition, scope, Some(&open))?.rows_with(true, scope.rows);
                     (&holds & &open, value)
                 }
                 _ => (open.clone(), &branch[0]),
             };
             if chosen.count_set_bits() > 0 {
                 open = &open ^ &chosen;
-                choices.push((Part::of(value, scope, Some(&chosen))?, chosen));
+                choices.push((Evaluated::of(value, scope, Some(&chosen))?, chosen));
                 if open.count_set_bits() == 0 {
                     break;
                 }
@@ -155,14 +155,14 @@ fn coalesce(call: &mut Call) -> Result<Kernel> {
         let rows = operands.rows();
         let (mut open, mut choices) = (repeated(true, rows), Vec::new());
         for index in 0..operands.len() {
-            let part = Part { value: operands.get(index).clone(), only: None };
-            let Some(nulls) = part.nulls(rows).filter(|_| index + 1 < operands.len()) else {
-                choices.push((part, open));
+            let evaluated = Evaluated { value: operands.get(index).clone(), only: None };
+            let Some(nulls) = evaluated.nulls(rows).filter(|_| index + 1 < operands.len()) else {
+                choices.push((evaluated, open));
                 break;
             };
             let chosen = &open & nulls.inner();
             open = &open ^ &chosen;
-            choices.push((part, chosen));
+            choices.push((evaluated, chosen));
         }
         merge(&choices, rows)?.into_column(rows)
     });
@@ -170,13 +170,13 @@ fn coalesce(call: &mut Call) -> Result<Kernel> {
 }
 
 /// An operand's values for at least the rows that reach it.
-struct Part {
+struct Evaluated {
     value: Operand,
     /// The rows that it has values for, unless it has one for every row.
     only: Option<BooleanBuffer>,
 }
 
-impl Part {
+impl Evaluated {
     fn of(node: &Node, scope: &Scope, wanted: Option<&BooleanBuffer>) -> Result<Self> {
         let only = wanted.filter(|rows| !node.is_total && rows.count_set_bits() < scope.rows);
         let value = match only {
@@ -204,16 +204,18 @@ impl Part {
     }
 }
 
-/// One column from parts, each with the rows that it gives. Together they give each row once.
-fn merge(choices: &[(Part, BooleanBuffer)], rows: usize) -> Result<Operand> {
-    if let [(part, _)] = choices {
-        return Ok(part.value.clone());
+/// One column from operands, each with the rows that it gives. Together they give each row once.
+fn merge(choices: &[(Evaluated, BooleanBuffer)], rows: usize) -> Result<Operand> {
+    if let [(evaluated, _)] = choices {
+        return Ok(evaluated.value.clone());
     }
     let mut places = vec![(0, 0); rows];
-    for (source, (part, chosen)) in choices.iter().enumerate() {
+    for (source, (evaluated, chosen)) in choices.iter().enumerate() {
         for (position, row) in chosen.set_indices().enumerate() {
-            places[row] =
-                (source, part.value.index(if part.only.is_some() { position } else { row }));
+            places[row] = (
+                source,
+                evaluated.value.index(if evaluated.only.is_some() { position } else { row }),
+            );
         }
     }
     let sources: Vec<&dyn Array> = choices.iter().map(|it| it.0.value.array.as_ref()).collect();

@@ -113,7 +113,7 @@ impl VersionColumn {
 
     #[inline(always)]
     fn of(&self, batch: &Batch, row: usize) -> u64 {
-        self.order.row_sort_word(batch.get(&self.values, row))
+        self.order.row_sort_key(batch.get(&self.values, row))
     }
 
     fn check(&self, batch: &Batch) -> Result<()> {

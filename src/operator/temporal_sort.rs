@@ -17,7 +17,7 @@ use super::split::Split;
 use super::top_n::{SortOrder, SortSpec};
 use crate::error::Result;
 use crate::kind::RowKind::Insert;
-use crate::state::{Batch, ListFormat, ListState, Timer, Timers, Value, sort_word};
+use crate::state::{Batch, ListFormat, ListState, Timer, Timers, Value, sort_key};
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -86,7 +86,7 @@ impl Rule for TemporalSort {
                 context.counters.late_rows += 1;
                 return Ok(());
             }
-            let (new, time) = (row.get(&self.split.payload), sort_word(row.time()));
+            let (new, time) = (row.get(&self.split.payload), sort_key(row.time()));
             let mut waiting = key.list_mut(self.waiting);
             let at = waiting
                 .read()
@@ -106,7 +106,7 @@ impl Rule for TemporalSort {
                 out.push(Insert, picks);
                 Ok(0)
             })?;
-            let end = waiting.end_of(sort_word(until));
+            let end = waiting.end_of(sort_key(until));
             let [last, next] =
                 [waiting.previous(end), Some(end)].map(|at| Some(waiting.get(at?)?.time()));
             if let Some(last) = last {

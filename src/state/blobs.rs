@@ -223,6 +223,14 @@ impl Blobs {
         blob
     }
 
+    /// For an owner of several blobs, whom [`Self::tidy`] tells of a move: the one that has moved was
+    /// the last in the class of the `freed` one.
+    pub fn move_one_of<'a>(refs: impl Iterator<Item = &'a mut BlobRef>, freed: BlobRef, cell: u32) {
+        let class = |blob| (blob != 0).then(|| class_of(blob_len(blob) + 4));
+        let last = refs.filter(|it| class(**it) == class(freed)).max_by_key(|it| **it as u32);
+        last.into_iter().for_each(|blob| *blob = moved_to(*blob, cell));
+    }
+
     /// The cells, and a 16th more for holes and spare capacity.
     pub fn memory_bytes(&self) -> usize {
         self.cell_bytes + self.cell_bytes / 16

@@ -88,8 +88,8 @@ impl ValueFormats {
         self.len
     }
 
-    /// Each word of the values that were declared since there were `start` words.
-    pub fn words_from(&self, start: usize) -> impl Iterator<Item = Value<u64>> + use<> {
+    /// The values that were declared since [`Self::len`] gave `start`, cut into BIGINTs.
+    pub fn as_bigints_from(&self, start: usize) -> impl Iterator<Item = Value<u64>> + use<> {
         (start..self.len).map(|offset| Value { offset, marker: PhantomData })
     }
 

@@ -47,7 +47,7 @@ pub(crate) use format::{
     Deadline, ListFormat, ListState, RowState, StateFormat, Timers, Value, ValueFormats, Values,
 };
 pub(crate) use keys::KeyEncoder;
-pub(crate) use list::{Entry, InOrderOf, List, Position, Timer, sort_word, sorted_number};
+pub(crate) use list::{Entry, InOrderOf, List, Position, Timer, sort_key, sorted_number};
 pub(crate) use order::{Order, is_ordered};
 pub(crate) use row::{
     ListValue, NullTest, OwnedRow, Pick, Picked, Prefix, Projection, ReusedArray, Row, RowLayout,

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use arrow_schema::{DataType, IntervalUnit};
 
-use super::list::{sort_word, sorted_number};
+use super::list::{sort_key, sorted_number};
 use super::row::Row;
 use crate::column::{JAVA_DOUBLE_NAN, JAVA_FLOAT_NAN, value_type};
 
@@ -21,7 +21,7 @@ const NAN_32: i64 = JAVA_FLOAT_NAN as i64;
 const NAN_64: i64 = JAVA_DOUBLE_NAN as i64;
 
 /// The order of one type. A value is given as its bytes in a row, or as a row of its own, and is not
-/// null. Its *sort word* rises with it, and stays the same if its column is widened.
+/// null. Its *sort key* rises with it, and stays the same if its column is widened.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Order {
     Signed {
@@ -31,9 +31,9 @@ pub(crate) enum Order {
     /// In the order of Java's `compareTo`: -0.0 before 0.0, and one NaN after all else.
     Float32,
     Float64,
-    /// Signed numbers of two or four words. Those beyond 64 bits share a sort word.
+    /// Signed numbers of two or four words. Those beyond 64 bits share a sort key.
     Wide,
-    /// By the bytes after the length that a string starts with. The first 8 are the sort word.
+    /// By the bytes after the length that a string starts with. The first 8 are the sort key.
     Bytes,
 }
 
@@ -75,15 +75,15 @@ impl Order {
         }
     }
 
-    /// Whether values with the same sort word are equal.
+    /// Whether values with the same sort key are equal.
     #[inline(always)]
     pub fn is_narrow(self) -> bool {
         !matches!(self, Self::Wide | Self::Bytes)
     }
 
     #[inline(always)]
-    fn narrow_sort_word(self, word: u64) -> u64 {
-        sort_word(match self {
+    fn narrow_sort_key(self, word: u64) -> u64 {
+        sort_key(match self {
             Self::Signed { unused_bits } => (word << unused_bits) as i64 >> unused_bits,
             Self::Float32 if f32::from_bits(word as u32).is_nan() => NAN_32,
             Self::Float32 => flip_negative((word as i32).into(), i32::MAX.into()),
@@ -94,14 +94,14 @@ impl Order {
     }
 
     #[inline]
-    pub fn sort_word(self, value: &[u8]) -> u64 {
+    pub fn sort_key(self, value: &[u8]) -> u64 {
         match self {
             Self::Bytes => u64::from_be_bytes(first_bytes(value.get(4..).unwrap_or_default())),
             Self::Wide => {
                 let low = i64::from_le_bytes(first_bytes(value));
                 let fits = value[8..].iter().all(|&byte| byte == (low >> 63) as u8);
                 let is_negative = value[value.len() - 1] >= 0x80;
-                sort_word(if fits {
+                sort_key(if fits {
                     low
                 } else if is_negative {
                     i64::MIN
@@ -109,7 +109,7 @@ impl Order {
                     i64::MAX
                 })
             }
-            _ => self.narrow_sort_word(u64::from_le_bytes(first_bytes(value))),
+            _ => self.narrow_sort_key(u64::from_le_bytes(first_bytes(value))),
         }
     }
 
@@ -121,22 +121,22 @@ impl Order {
                 let sign = |value: &[u8]| value[value.len() - 1] as i8;
                 sign(a).cmp(&sign(b)).then_with(|| a.iter().rev().cmp(b.iter().rev()))
             }
-            _ => self.sort_word(a).cmp(&self.sort_word(b)),
+            _ => self.sort_key(a).cmp(&self.sort_key(b)),
         }
     }
 
-    /// As [`Self::sort_word`], in the order of `ORDER BY`, where -0.0 ties with 0.0.
+    /// As [`Self::sort_key`], in the order of `ORDER BY`, where -0.0 ties with 0.0.
     #[inline]
-    pub fn sort_word_in_sql(self, value: &[u8]) -> u64 {
-        let word = self.sort_word(value);
-        word + u64::from(matches!(self, Self::Float32 | Self::Float64) && word == sort_word(-1))
+    pub fn sort_key_in_sql(self, value: &[u8]) -> u64 {
+        let word = self.sort_key(value);
+        word + u64::from(matches!(self, Self::Float32 | Self::Float64) && word == sort_key(-1))
     }
 
     /// As [`Self::compare`], in the order of `ORDER BY`.
     #[inline]
     pub fn compare_in_sql(self, a: &[u8], b: &[u8]) -> Ordering {
         match self.is_narrow() {
-            true => self.sort_word_in_sql(a).cmp(&self.sort_word_in_sql(b)),
+            true => self.sort_key_in_sql(a).cmp(&self.sort_key_in_sql(b)),
             false => self.compare(a, b),
         }
     }
@@ -147,13 +147,13 @@ impl Order {
         if self == Self::Bytes { row.blob } else { bytemuck::cast_slice(&row.words[1..]) }
     }
 
-    /// As [`Self::sort_word`], for a row of one column.
+    /// As [`Self::sort_key`], for a row of one column.
     #[inline(always)]
-    pub fn row_sort_word(self, row: Row) -> u64 {
+    pub fn row_sort_key(self, row: Row) -> u64 {
         if self.is_narrow() {
-            self.narrow_sort_word(row.words[1])
+            self.narrow_sort_key(row.words[1])
         } else {
-            self.sort_word(self.value(row))
+            self.sort_key(self.value(row))
         }
     }
 
@@ -161,7 +161,7 @@ impl Order {
     #[inline(always)]
     pub fn compare_rows(self, a: Row, b: Row) -> Ordering {
         match self.is_narrow() {
-            true => self.row_sort_word(a).cmp(&self.row_sort_word(b)),
+            true => self.row_sort_key(a).cmp(&self.row_sort_key(b)),
             false => self.compare(self.value(a), self.value(b)),
         }
     }
@@ -171,12 +171,12 @@ impl Order {
     #[inline(always)]
     pub fn is_less_in_sql(self, a: Row, b: Row) -> bool {
         match self.is_narrow() {
-            true => self.is_word_less_in_sql(self.row_sort_word(a), self.row_sort_word(b)),
+            true => self.is_word_less_in_sql(self.row_sort_key(a), self.row_sort_key(b)),
             false => self.compare_rows(a, b).is_lt(),
         }
     }
 
-    /// The same for the sort words of a narrow type.
+    /// The same for the sort keys of a narrow type.
     #[inline(always)]
     pub fn is_word_less_in_sql(self, a: u64, b: u64) -> bool {
         let nan = match self {
@@ -188,15 +188,15 @@ impl Order {
         a < b && b != nan && (a, b) != (-1, 0)
     }
 
-    /// The word in a row of the narrow value that has this sort word.
+    /// The word in a row of the narrow value that has this sort key.
     #[inline(always)]
-    pub fn word_with(self, sort_word: u64) -> u64 {
-        let number = sorted_number(sort_word);
+    pub fn word_with(self, sort_key: u64) -> u64 {
+        let number = sorted_number(sort_key);
         match self {
             Self::Signed { unused_bits } => number as u64 & u64::MAX >> unused_bits,
             Self::Float32 => (flip_negative(number, i32::MAX.into()) as u32).into(),
             Self::Float64 => flip_negative(number, i64::MAX) as u64,
-            _ => sort_word,
+            _ => sort_key,
         }
     }
 

@@ -24,13 +24,13 @@ fn bind_children<'a>(
 }
 
 /// The children of a column after their casts, with none of the values that lie under a null.
-struct Parts {
+struct Children {
     /// Where the children of each row start. A ROW has none.
     offsets: Option<OffsetBuffer<i32>>,
     children: Vec<ArrayRef>,
 }
 
-impl Parts {
+impl Children {
     fn of(array: &ArrayRef, casts: &[Node]) -> Result<Self> {
         let (offsets, items) = used_items(array)?.unzip();
         let items = items.as_ref().unwrap_or(array);
@@ -78,22 +78,22 @@ pub(super) fn cast(call: &mut Call, from: &SqlType, is_lenient: bool) -> Result<
 }
 
 fn convert(array: &ArrayRef, casts: &[Node], to: &DataType) -> Result<ArrayRef> {
-    let (mut parts, nulls) = (Parts::of(array, casts)?, array.nulls().cloned());
+    let (mut cast, nulls) = (Children::of(array, casts)?, array.nulls().cloned());
     if matches!(to, DataType::Map(..)) && !casts[0].is_column() {
-        parts = with_distinct_keys(parts)?;
+        cast = with_distinct_keys(cast)?;
     }
-    let offsets = parts.offsets.unwrap_or_else(OffsetBuffer::new_empty);
+    let offsets = cast.offsets.unwrap_or_else(OffsetBuffer::new_empty);
     Ok(match to {
         DataType::List(item) => {
-            Arc::new(ListArray::try_new(item.clone(), offsets, parts.children.remove(0), nulls)?)
+            Arc::new(ListArray::try_new(item.clone(), offsets, cast.children.remove(0), nulls)?)
         }
         DataType::Map(entry, _) => {
-            let entries = StructArray::try_new(fields(entry.data_type()), parts.children, None)?;
+            let entries = StructArray::try_new(fields(entry.data_type()), cast.children, None)?;
             Arc::new(MapArray::try_new(entry.clone(), offsets, entries, nulls, false)?)
         }
         _ => Arc::new(StructArray::try_new_with_length(
             fields(to),
-            parts.children,
+            cast.children,
             nulls,
             array.len(),
         )?),
@@ -105,7 +105,7 @@ fn fields(of: &DataType) -> Fields {
 }
 
 /// Of the entries whose keys a cast has made equal, keeps the last.
-fn with_distinct_keys(Parts { offsets, children }: Parts) -> Result<Parts> {
+fn with_distinct_keys(Children { offsets, children }: Children) -> Result<Children> {
     let (offsets, keys) = (offsets.unwrap_or_else(OffsetBuffer::new_empty), &children[0]);
     if let Some(item) = (0..keys.len()).find(|&it| keys.is_null(it)) {
         return Err(owner_of_item(fail("a map's key has become null").at_row(item), &offsets));
@@ -121,7 +121,7 @@ fn with_distinct_keys(Parts { offsets, children }: Parts) -> Result<Parts> {
     }
     let kept = UInt32Array::from(kept);
     let children = children.iter().map(|it| take(it, &kept, None)).collect::<Result<_, _>>()?;
-    Ok(Parts { offsets: Some(OffsetBuffer::from_lengths(lengths)), children })
+    Ok(Children { offsets: Some(OffsetBuffer::from_lengths(lengths)), children })
 }
 
 pub(super) fn to_text(call: &mut Call, from: &SqlType) -> Result<Kernel> {
@@ -134,7 +134,7 @@ pub(super) fn to_text(call: &mut Call, from: &SqlType) -> Result<Kernel> {
     };
     kernel(move |it| {
         let array = it.column(0)?;
-        let Parts { offsets, children } = Parts::of(&array, &casts)?;
+        let Children { offsets, children } = Children::of(&array, &casts)?;
         let children: Vec<_> = children.into_iter().map(Operand::column).collect();
         let readers = children.iter().map(Reader::<&str>::new).collect::<Result<Vec<_>>>()?;
         it.each_row(|row| {

@@ -3,12 +3,13 @@
 use std::cmp::Ordering;
 
 use super::check_comparable;
-use super::pool::{Part, Pool, retain};
+use super::pool::{Contribution, Pool, retain};
 use crate::function::kernel::*;
 use crate::function::optional::{Omitted, with_defaults};
 
-const ARRAY: [(usize, Part); 1] = [(0, Part::Elements)];
-const ARRAY_AND_VALUE: [(usize, Part); 2] = [(0, Part::Elements), (1, Part::Itself)];
+const ARRAY: [(usize, Contribution); 1] = [(0, Contribution::Elements)];
+const ARRAY_AND_VALUE: [(usize, Contribution); 2] =
+    [(0, Contribution::Elements), (1, Contribution::Itself)];
 
 fn element_type(array: &SqlType) -> Result<SqlType> {
     match &array.kind {
@@ -18,14 +19,14 @@ fn element_type(array: &SqlType) -> Result<SqlType> {
 }
 
 /// An array of all the operands, or of all their elements.
-pub(super) fn chain(call: &mut Call, part: Part) -> Result<Kernel> {
-    let of = match part {
-        Part::Itself => element_type(call.result())?,
+pub(super) fn chain(call: &mut Call, contribution: Contribution) -> Result<Kernel> {
+    let of = match contribution {
+        Contribution::Itself => element_type(call.result())?,
         _ => call.result().clone(),
     };
     call.unify(&of)?;
     kernel(move |operands| {
-        let pool = Pool::new(operands, (0..operands.len()).map(|index| (index, part)))?;
+        let pool = Pool::new(operands, (0..operands.len()).map(|index| (index, contribution)))?;
         pool.arrays(operands, |row, out| Ok(pool.extend(row, out)))
     })
 }
@@ -208,7 +209,8 @@ pub(super) fn set(call: &mut Call, operation: SetOperation) -> Result<Kernel> {
     check_comparable(&element_type(call.result())?)?;
     call.unify(call.result())?;
     kernel(move |operands| {
-        let pool = Pool::new(operands, (0..operands.len()).map(|index| (index, Part::Elements)))?;
+        let pool =
+            Pool::new(operands, (0..operands.len()).map(|index| (index, Contribution::Elements)))?;
         let mut comparer = pool.comparer()?;
         comparer.tells_zeros_apart = operation != SetOperation::Union;
         pool.arrays(operands, |row, out| {

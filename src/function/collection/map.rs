@@ -5,7 +5,7 @@ use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
 use super::check_comparable;
-use super::pool::{Part, Pool, Rows, into_rows, retain};
+use super::pool::{Contribution, Pool, Rows, into_rows, retain};
 use crate::function::kernel::*;
 
 fn key_and_value(map: &SqlType) -> Result<(SqlType, SqlType)> {
@@ -25,8 +25,8 @@ enum Keep {
 /// Maps of the entries that each source of `keys` makes with the same source of `values`.
 fn maps(
     operands: &Operands,
-    keys: &[(usize, Part)],
-    values: &[(usize, Part)],
+    keys: &[(usize, Contribution)],
+    values: &[(usize, Contribution)],
     keep: Keep,
 ) -> Result<ArrayRef> {
     let (keys, values) =
@@ -72,7 +72,8 @@ pub(super) fn construct(call: &mut Call) -> Result<Kernel> {
         return Err(refuse("a key has no value"));
     }
     (0..call.len()).try_for_each(|index| call.unify_operand(index, [&key, &value][index % 2]))?;
-    let every_other = |first| (first..call.len()).step_by(2).map(|it| (it, Part::Itself)).collect();
+    let every_other =
+        |first| (first..call.len()).step_by(2).map(|it| (it, Contribution::Itself)).collect();
     let [keys, values]: [Vec<_>; 2] = [0, 1].map(every_other);
     kernel(move |operands| maps(operands, &keys, &values, Keep::Last))
 }
@@ -80,15 +81,18 @@ pub(super) fn construct(call: &mut Call) -> Result<Kernel> {
 pub(super) fn from_arrays(call: &mut Call) -> Result<Kernel> {
     call.arity(2..=2)?;
     key_and_value(call.result())?;
-    kernel(|it| maps(it, &[(0, Part::Elements)], &[(1, Part::Elements)], Keep::Last))
+    kernel(|it| {
+        maps(it, &[(0, Contribution::Elements)], &[(1, Contribution::Elements)], Keep::Last)
+    })
 }
 
 /// The entries of a later map win, and come first.
 pub(super) fn union(call: &mut Call) -> Result<Kernel> {
     key_and_value(call.result())?;
     call.unify(call.result())?;
-    let backwards = |part| (0..call.len()).rev().map(|index| (index, part)).collect();
-    let [keys, values]: [Vec<_>; 2] = [Part::Keys, Part::Values].map(backwards);
+    let backwards =
+        |contribution| (0..call.len()).rev().map(|index| (index, contribution)).collect();
+    let [keys, values]: [Vec<_>; 2] = [Contribution::Keys, Contribution::Values].map(backwards);
     kernel(move |operands| maps(operands, &keys, &values, Keep::First))
 }
 
@@ -105,8 +109,9 @@ pub(super) fn item(call: &mut Call) -> Result<Kernel> {
     call.unify_operand(1, &key)?;
     kernel(|operands| {
         // The map's keys come first in their pool, so that each has the index of its value.
-        let keys = Pool::new(operands, [(0, Part::Keys), (1, Part::Itself)])?;
-        let (values, comparer) = (Pool::new(operands, [(0, Part::Values)])?, keys.comparer()?);
+        let keys = Pool::new(operands, [(0, Contribution::Keys), (1, Contribution::Itself)])?;
+        let (values, comparer) =
+            (Pool::new(operands, [(0, Contribution::Values)])?, keys.comparer()?);
         values.pick(operands, |row| {
             Ok(keys
                 .span(0, row)
@@ -116,10 +121,10 @@ pub(super) fn item(call: &mut Call) -> Result<Kernel> {
     })
 }
 
-pub(super) fn side(call: &mut Call, part: Part) -> Result<Kernel> {
+pub(super) fn side(call: &mut Call, contribution: Contribution) -> Result<Kernel> {
     call.arity(1..=1)?;
     kernel(move |operands| {
-        let pool = Pool::new(operands, [(0, part)])?;
+        let pool = Pool::new(operands, [(0, contribution)])?;
         pool.arrays(operands, |row, out| Ok(pool.extend(row, out)))
     })
 }

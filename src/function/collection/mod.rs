@@ -13,12 +13,12 @@ pub(super) use text::text_arrays;
 use super::conform::field;
 use super::kernel::*;
 use array::SetOperation;
-use pool::{Part, Pool, into_rows};
+use pool::{Contribution, Pool, into_rows};
 
 pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
-    ("ARRAY", |call| array::chain(call, Part::Itself)),
+    ("ARRAY", |call| array::chain(call, Contribution::Itself)),
     ("ARRAY_APPEND", |call| array::with_element(call, [0, 1])),
-    ("ARRAY_CONCAT", |call| array::chain(call, Part::Elements)),
+    ("ARRAY_CONCAT", |call| array::chain(call, Contribution::Elements)),
     ("ARRAY_CONTAINS", array::contains),
     ("ARRAY_DISTINCT", |call| array::set(call, SetOperation::Union)),
     ("ARRAY_EXCEPT", |call| array::set(call, SetOperation::Except)),
@@ -39,9 +39,9 @@ pub(super) const FUNCTIONS: &[(&str, Bind)] = &[
     ("MAP", map::construct),
     ("MAP_ENTRIES", map::entries),
     ("MAP_FROM_ARRAYS", map::from_arrays),
-    ("MAP_KEYS", |call| map::side(call, Part::Keys)),
+    ("MAP_KEYS", |call| map::side(call, Contribution::Keys)),
     ("MAP_UNION", map::union),
-    ("MAP_VALUES", |call| map::side(call, Part::Values)),
+    ("MAP_VALUES", |call| map::side(call, Contribution::Values)),
     ("ROW", row),
     ("SPLIT", text::split),
     ("STR_TO_MAP", text::to_map),
@@ -52,21 +52,21 @@ fn check_comparable(of: &SqlType) -> Result<()> {
     if matches!(of.kind, TypeKind::Map(..) | TypeKind::Multiset(_)) {
         return Err(refuse("it cannot compare maps"));
     }
-    of.children().try_for_each(|part| match part.is_float() {
+    of.children().try_for_each(|child| match child.is_float() {
         true => Err(refuse("it cannot compare arrays or rows that hold floats")),
-        false => check_comparable(part),
+        false => check_comparable(child),
     })
 }
 
 fn cardinality(call: &mut Call) -> Result<Kernel> {
     call.arity(1..=1)?;
-    let part = if matches!(call.operand(0).kind, TypeKind::Array(_)) {
-        Part::Elements
+    let contribution = if matches!(call.operand(0).kind, TypeKind::Array(_)) {
+        Contribution::Elements
     } else {
-        Part::Keys
+        Contribution::Keys
     };
     kernel(move |operands| {
-        let pool = Pool::new(operands, [(0, part)])?;
+        let pool = Pool::new(operands, [(0, contribution)])?;
         operands.each_row(|row| Ok(pool.span(0, row).map(|it| it.len() as i32)))
     })
 }

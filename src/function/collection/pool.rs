@@ -20,7 +20,7 @@ const MAX_ELEMENTS: usize = 1 << 27;
 
 /// What an operand adds to a pool.
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(super) enum Contribution {
     Itself,
     Elements,
     Keys,
@@ -48,20 +48,21 @@ fn check_count(elements: usize) -> Result<()> {
 }
 
 impl Pool {
-    /// `parts` has the index of each operand to take. They become the sources, in that order.
+    /// `contributions` has the index of each operand to take. They become the sources, in that order.
     pub fn new(
         operands: &Operands,
-        parts: impl IntoIterator<Item = (usize, Part)>,
+        contributions: impl IntoIterator<Item = (usize, Contribution)>,
     ) -> Result<Self> {
         let (mut sources, mut arrays, mut start) = (Vec::new(), Vec::new(), 0);
-        for (index, part) in parts {
+        for (index, contribution) in contributions {
             let operand = operands.values.get(index).ok_or_else(other_types)?;
             let array = &operand.array;
-            let (elements, offsets) = match (part, array.as_list_opt(), array.as_map_opt()) {
-                (Part::Itself, ..) => (array, None),
-                (Part::Elements, Some(list), _) => (list.values(), Some(list.offsets())),
-                (Part::Keys, _, Some(map)) => (map.keys(), Some(map.offsets())),
-                (Part::Values, _, Some(map)) => (map.values(), Some(map.offsets())),
+            let (elements, offsets) = match (contribution, array.as_list_opt(), array.as_map_opt())
+            {
+                (Contribution::Itself, ..) => (array, None),
+                (Contribution::Elements, Some(list), _) => (list.values(), Some(list.offsets())),
+                (Contribution::Keys, _, Some(map)) => (map.keys(), Some(map.offsets())),
+                (Contribution::Values, _, Some(map)) => (map.values(), Some(map.offsets())),
                 _ => return Err(other_types()),
             };
             sources.push(Source { operand: operand.clone(), start, offsets: offsets.cloned() });

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-use super::pool::{Part, Pool, Rows};
+use super::pool::{Contribution, Pool, Rows};
 use crate::function::hash;
 use crate::function::kernel::*;
 use crate::function::optional::{Omitted, with_defaults};
@@ -59,7 +59,7 @@ pub(in crate::function) fn text_arrays<'a, T: Arguments<'a>>(
 pub(super) fn join(call: &mut Call) -> Result<Kernel> {
     call.arity(2..=3)?;
     kernel(|operands| {
-        let pool = Pool::new(operands, [(0, Part::Elements)])?;
+        let pool = Pool::new(operands, [(0, Contribution::Elements)])?;
         let elements = Operand::column(pool.elements.clone());
         let (elements, separators) = (Reader::<&str>::new(&elements)?, operands.reader::<&str>(1)?);
         let stand_ins = (operands.len() == 3).then(|| operands.reader::<&str>(2)).transpose()?;

@@ -46,9 +46,9 @@ pub(in crate::operator) struct Local {
     read_slices: Option<ReadSlices>,
     /// The column that gives the slice, and where its last value is kept.
     time: Option<(Columns, Value<u64>)>,
-    /// The sources of the columns that are null, and of those that are words of a group.
+    /// The sources of the columns that are null, and of those that show a value of a group.
     nulls: Vec<Source>,
-    words: Vec<(Value<u64>, Source)>,
+    shown: Vec<(Value<u64>, Source)>,
     /// The calls whose own results serve as intermediate ones.
     with_results: Vec<usize>,
     /// Scratch space.
@@ -73,7 +73,7 @@ impl Local {
             read_slices,
             time: None,
             nulls: Vec::new(),
-            words: Vec::new(),
+            shown: Vec::new(),
             with_results: Vec::new(),
             updates: Vec::new(),
         };
@@ -89,12 +89,12 @@ impl Local {
             if Some(column) == time_column {
                 let last = plan.state.values.add("the time");
                 local.time = Some((plan.columns(0, &[column]), last));
-                local.words.push((last, source));
+                local.shown.push((last, source));
             } else {
                 local.nulls.push(source);
             }
         }
-        local.words.push((rows, plan.output.show_computed(weight_field(), 0)));
+        local.shown.push((rows, plan.output.show_computed(weight_field(), 0)));
 
         let (mut known, mut compared) = (HashSet::new(), Vec::from_iter(time_column));
         each_call(specs, |call| {
@@ -138,7 +138,7 @@ impl Local {
         let accumulator: Box<dyn Accumulator> = if let Some((declare, _)) = sum {
             let start = state.values.len();
             let sum = declare(&mut state.values, intermediate.name, operand.field(), source);
-            self.words.extend(state.values.words_from(start).zip(sources));
+            self.shown.extend(state.values.as_bigints_from(start).zip(sources));
             sum
         } else if intermediate.form == Form::Extreme {
             let kept = groups.single(state, intermediate.name, &operand, false);
@@ -189,9 +189,9 @@ impl Rule for Local {
     fn on_timers(&mut self, firing: Firing) -> Flow {
         firing.each_key(|key, _, out, _| {
             self.nulls.iter().for_each(|&source| _ = out.copy_or_nulls(source, None));
-            self.words
+            self.shown
                 .iter()
-                .for_each(|&(word, source)| _ = out.copy_scalar(source, Some(key[word])));
+                .for_each(|&(value, source)| _ = out.copy_scalar(source, Some(key[value])));
             for &call in &self.with_results {
                 self.calls.calls[call].accumulator.result(GroupRef::of_key(key.read()), out)?;
             }

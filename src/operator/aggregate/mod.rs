@@ -29,4 +29,4 @@ pub(super) use local::{Local, LocalWindows};
 pub(super) use over::OverAggregateSpec;
 pub(super) use partial::Phase;
 pub(super) use planner::Planner;
-pub(super) use shortcuts::{Parts, Shortcuts};
+pub(super) use shortcuts::{Shortcuts, Terms};

@@ -69,7 +69,7 @@ fn find(plan: &mut Plan, fields: &[FieldRef]) -> Result<Columns> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
-    /// The words of the state of a count or a sum.
+    /// The state of a count or a sum, as BIGINTs.
     Sum,
     /// The least or the greatest value, where none is retracted.
     Extreme,
@@ -117,8 +117,8 @@ impl Intermediate {
     pub fn fields(&self, call: &CallSpec, operand: &Operand) -> Vec<FieldRef> {
         let field = |name: &str, data_type| Arc::new(Field::new(name, data_type, true));
         match self.form {
-            Form::Sum => (0..sums::state_words(call.function, operand.data_type()))
-                .map(|word| field(&format!("{}#{word}", self.name), DataType::Int64))
+            Form::Sum => (0..sums::partial_columns(call.function, operand.data_type()))
+                .map(|at| field(&format!("{}#{at}", self.name), DataType::Int64))
                 .collect(),
             Form::Extreme => vec![field(&self.name, operand.data_type().clone())],
             Form::Counted | Form::Listed => {
@@ -172,7 +172,7 @@ pub(super) fn merging(
 
 struct Merging {
     accumulator: Box<dyn Accumulator>,
-    /// The operand whose values the intermediate results list, unless they are words.
+    /// The operand whose values the intermediate results list, unless they are counts or sums.
     listed: Option<Operand>,
 }
 

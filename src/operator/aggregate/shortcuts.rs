@@ -50,26 +50,26 @@ impl Reach {
 
 /// The slices and blocks that make up a window or a larger block, from the newest to the oldest.
 #[derive(Default)]
-pub(in crate::operator) struct Parts<'a> {
+pub(in crate::operator) struct Terms<'a> {
     groups: Vec<GroupRef<'a>>,
     are_blocks: Vec<bool>,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> Terms<'a> {
     pub fn push(&mut self, group: GroupRef<'a>, is_block: bool) {
         self.groups.push(group);
         self.are_blocks.push(is_block);
     }
 
     fn rows(&self, calls: &Calls) -> u64 {
-        self.groups.iter().fold(0, |rows, part| part[calls.rows].wrapping_add(rows))
+        self.groups.iter().fold(0, |rows, term| term[calls.rows].wrapping_add(rows))
     }
 
     /// `of_block` is where a block has it.
     fn reach(&self, call: &dyn Accumulator, of_block: Value<Reach>) -> Reach {
-        let parts = self.groups.iter().zip(&self.are_blocks);
+        let terms = self.groups.iter().zip(&self.are_blocks);
         let reaches =
-            parts.map(|(&it, &is_block)| if is_block { it[of_block] } else { call.reach(it) });
+            terms.map(|(&it, &is_block)| if is_block { it[of_block] } else { call.reach(it) });
         reaches.fold(Reach::EMPTY, Reach::with)
     }
 }
@@ -109,13 +109,13 @@ impl Shortcuts {
         calls.map(|(call, _, reach)| (call, reach))
     }
 
-    /// Adds up the parts of a block in an empty `total`.
-    pub fn add_up_block(&self, calls: &Calls, total: &mut Group, parts: &Parts) -> Reaches {
+    /// Adds up the terms of a block in an empty `total`.
+    pub fn add_up_block(&self, calls: &Calls, total: &mut Group, terms: &Terms) -> Reaches {
         let mut reaches = SmallVec::new();
-        total[calls.rows] = parts.rows(calls);
+        total[calls.rows] = terms.rows(calls);
         for (call, reach) in self.of_blocks(calls) {
-            call.add_up(total, &parts.groups);
-            reaches.extend(reach.map(|reach| (reach, parts.reach(call, reach))));
+            call.add_up(total, &terms.groups);
+            reaches.extend(reach.map(|reach| (reach, terms.reach(call, reach))));
         }
         Reaches(reaches)
     }
@@ -139,15 +139,15 @@ impl Shortcuts {
         &self,
         calls: &Calls,
         total: &mut Group,
-        parts: &Parts,
+        terms: &Terms,
         slices: Span,
     ) -> bool {
         let (groups, mut has_passed) = (LazyCell::new(|| Vec::from_iter(slices.groups())), false);
-        total[calls.rows] = parts.rows(calls);
+        total[calls.rows] = terms.rows(calls);
         for (call, shortcut, reach) in self.each(calls).filter(|it| it.1 != Shortcut::Sliding) {
-            if shortcut != Shortcut::None && reach.is_none_or(|it| parts.reach(call, it).is_exact())
+            if shortcut != Shortcut::None && reach.is_none_or(|it| terms.reach(call, it).is_exact())
             {
-                call.add_up(total, &parts.groups);
+                call.add_up(total, &terms.groups);
                 continue;
             }
             has_passed = true;

@@ -243,8 +243,8 @@ pub(super) fn of_call(function: Function, operand: &DataType) -> Option<(Declare
     Some((declared, operand.clone()))
 }
 
-/// The number of words in the state of such a call.
-pub(super) fn state_words(function: Function, operand: &DataType) -> usize {
+/// How many BIGINT columns the state of such a call takes in a partial row.
+pub(super) fn partial_columns(function: Function, operand: &DataType) -> usize {
     let bytes = match operand {
         _ if function == Function::Count => size_of::<i64>(),
         _ if operand.is_integer() => size_of::<IntegerSum>(),

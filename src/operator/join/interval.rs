@@ -23,7 +23,7 @@ use crate::operator::logic::Built;
 use crate::operator::output::{Flow, Output};
 use crate::operator::spec::{Setup, Spec};
 use crate::state::{
-    Batch, InputRow, Key, ListFormat, ListState, NullTest, Timer, Timers, Value, sort_word,
+    Batch, InputRow, Key, ListFormat, ListState, NullTest, Timer, Timers, Value, sort_key,
 };
 
 #[derive(Deserialize, Serialize)]
@@ -204,7 +204,7 @@ impl IntervalJoin {
         let is_late = self.times[LEFT].is_some() && row.time() <= context.progress;
         context.counters.late_rows += u64::from(is_late);
         if row.stores() {
-            let (mut list, time) = (key.list_mut(side.list), sort_word(row.time()));
+            let (mut list, time) = (key.list_mut(side.list), sort_key(row.time()));
             let kept = row.get(&self.pairs.rows[row.input()]);
             list.insert(list.read().end_of(time), time, kept, |values| {
                 side.has_match.into_iter().for_each(|it| values[it] = u64::from(matches > 0))
@@ -276,7 +276,7 @@ impl Rule for IntervalJoin {
                 let (mut list, gone) =
                     (key.list_mut(side.list), times_between(i128::MIN, side.last_gone(progress)));
                 if !gone.is_empty() {
-                    list.remove_before(list.read().end_of(sort_word(*gone.end())));
+                    list.remove_before(list.read().end_of(sort_key(*gone.end())));
                 }
                 list.read().first().map(|first| side.timer(first.time()))
             };

@@ -24,7 +24,7 @@ use crate::operator::spec::{Setup, Spec, on, ttl_ms};
 use crate::state::{
     Batch, Columns, Deadline, Entry, EntryPer, InOrderOf, InputRow, Key, KeyRef, List, ListFormat,
     ListState, Loader, NullTest, OwnedRow, Position, Reader, Retraction, Row, Rows, StateFormat,
-    Timer, Timers, Value, damaged, sort_word,
+    Timer, Timers, Value, damaged, sort_key,
 };
 
 /// For this much event time a deleted key's marker stays, to hide older versions that arrive late.
@@ -126,7 +126,7 @@ struct State {
 /// The position of the version that holds at a time.
 #[inline(always)]
 fn version_at(versions: List, time: i64) -> Option<Position> {
-    versions.previous(versions.end_of(sort_word(time)))
+    versions.previous(versions.end_of(sort_key(time)))
 }
 
 impl State {
@@ -144,7 +144,7 @@ impl State {
     #[inline(always)]
     fn drop_due_rows(&self, key: &mut Key, fired: Timer, until: i64) {
         let waiting = key.list(self.waiting);
-        let first_kept = waiting.end_of(sort_word(until));
+        let first_kept = waiting.end_of(sort_key(until));
         let next = waiting.get(first_kept);
         let next = next.map(|next| Timer { time: next.time(), sequence: next[self.arrival] });
         key.list_mut(self.waiting).remove_before(first_kept);
@@ -188,7 +188,7 @@ impl State {
                 return Err(damaged("a left row has no valid kind"));
             }
             let row = rows[LEFT].layout().read(&mut left, &mut buffer)?;
-            loader.entry(self.waiting, sort_word(time), row, |it| {
+            loader.entry(self.waiting, sort_key(time), row, |it| {
                 (it[self.arrival], it[self.kind]) = (arrival, kind)
             })?;
         }
@@ -198,7 +198,7 @@ impl State {
                 0 => marker.get(),
                 _ => rows[RIGHT].layout().read(&mut versions, &mut buffer)?,
             };
-            loader.entry(self.versions, sort_word(time), row, |_| {})?;
+            loader.entry(self.versions, sort_key(time), row, |_| {})?;
         }
         Ok(())
     }
@@ -222,7 +222,7 @@ impl TemporalJoin {
     #[inline(always)]
     fn store(&self, row: InputRow, key: &mut Key, sequence: u64) {
         let (state, timer, time) =
-            (&self.state, Timer { time: row.time(), sequence }, sort_word(row.time()));
+            (&self.state, Timer { time: row.time(), sequence }, sort_key(row.time()));
         // A marker's timer gives way to any row, so that it has no part in the order of the keys.
         if key.timer().is_none_or(|earliest| timer < earliest || earliest.is_cleanup()) {
             key.set_timer(Some(timer));
@@ -276,7 +276,7 @@ impl TemporalJoin {
             return Ok(());
         }
         out.scan_while(|out, index| {
-            let left = self.due_rows.nth(waiting, sort_word(until), arrival, index);
+            let left = self.due_rows.nth(waiting, sort_key(until), arrival, index);
             Ok(left.map(|left| join(self, out, left)).is_some())
         })
     }
@@ -308,7 +308,7 @@ impl Rule for TemporalJoin {
 
     fn check_timer(&mut self, key: KeyRef, until: i64, candidates: &mut Candidates) -> Result<()> {
         let State { waiting, arrival, versions, .. } = self.state;
-        let (waiting, versions, last) = (key.list(waiting), key.list(versions), sort_word(until));
+        let (waiting, versions, last) = (key.list(waiting), key.list(versions), sort_key(until));
         for index in 0.. {
             let Some(left) = self.due_rows.nth(waiting, last, arrival, index) else { break };
             if let (pair, true) = self.pair(key.columns(), versions, left) {

@@ -82,8 +82,8 @@ impl SortOrder {
         match self.value(column, row) {
             None if column.nulls_last => u64::MAX,
             None => 0,
-            Some(value) if column.descending => !column.order.sort_word_in_sql(value),
-            Some(value) => column.order.sort_word_in_sql(value),
+            Some(value) if column.descending => !column.order.sort_key_in_sql(value),
+            Some(value) => column.order.sort_key_in_sql(value),
         }
     }
 

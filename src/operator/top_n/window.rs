@@ -88,14 +88,8 @@ impl WindowTopN {
         let (sort_key, limit) = (self.order.sort_key(row), self.range.end);
         let ranked = key.list(self.ranked);
         let at = ranked.seek(sort_key, |it| self.order.compare(it.row, row).then(Ordering::Less));
-        let is_full = ranked.len() >= limit;
-        if is_full && ranked.get(at).is_none() {
-            return;
-        }
-        let mut ranked = key.list_mut(self.ranked);
-        ranked.insert(at, sort_key, row, |_| {});
-        if is_full {
-            ranked.remove(ranked.read().nth(limit));
+        if ranked.get(at).is_some() || ranked.len() < limit {
+            key.list_mut(self.ranked).insert_within(limit, at, sort_key, row);
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::operator::output::Flow;
 use crate::operator::spec::Setup;
 use crate::operator::split::Split;
 use crate::state::{
-    Batch, InOrderOf, List, ListFormat, ListState, Retraction, Timers, Value, sort_word,
+    Batch, InOrderOf, List, ListFormat, ListState, Retraction, Timers, Value, sort_key,
 };
 
 struct AssignSessions {
@@ -57,7 +57,7 @@ pub(super) fn build(
 
 /// The end of the session that reaches at least to `end`.
 fn session_end(rows: List, gap: i64, mut end: i64) -> i64 {
-    let last_by = |time| rows.get(rows.previous(rows.end_of(sort_word(time)))?);
+    let last_by = |time| rows.get(rows.previous(rows.end_of(sort_key(time)))?);
     while let Some(later) =
         last_by(end).map(|row| row.time().saturating_add(gap)).filter(|&it| it > end)
     {
@@ -83,7 +83,7 @@ impl Rule for AssignSessions {
                 }
                 fire_by(&mut key, end, context);
             }
-            let (mut rows, time) = (key.list_mut(self.waiting), sort_word(time));
+            let (mut rows, time) = (key.list_mut(self.waiting), sort_key(time));
             rows.insert(rows.read().end_of(time), time, row.get(&self.split.payload), |values| {
                 (values[self.arrival], values[self.kind]) =
                     (context.next_sequence(), row.kind() as u64)
@@ -101,7 +101,7 @@ impl Rule for AssignSessions {
                 return Ok(());
             };
             out.scan_while(|out, index| {
-                let Some(entry) = self.due_rows.nth(rows, sort_word(end), self.arrival, index)
+                let Some(entry) = self.due_rows.nth(rows, sort_key(end), self.arrival, index)
                 else {
                     return Ok(false);
                 };
@@ -111,7 +111,7 @@ impl Rule for AssignSessions {
                 Ok(true)
             })?;
             let mut rows = key.list_mut(self.waiting);
-            rows.remove_before(rows.read().end_of(sort_word(end)));
+            rows.remove_before(rows.read().end_of(sort_key(end)));
             let next = rows.read().first().map(|first| first.time().saturating_add(self.gap));
             fire_next(&mut key, timer, next);
             Ok(())

@@ -16,7 +16,7 @@ use crate::operator::logic::Built;
 use crate::operator::output::Flow;
 use crate::state::group::{GroupFormat, Slices};
 use crate::state::{
-    Batch, InputRow, Key, List, ListFormat, Position, Row, Timers, Value, sort_word,
+    Batch, InputRow, Key, List, ListFormat, Position, Row, Timers, Value, sort_key,
 };
 
 /// The values of a session.
@@ -32,7 +32,7 @@ impl Session {
     /// The last session that touches the time from `start` to `end`, or else where that one belongs.
     #[inline(always)]
     fn last_touched(self, sessions: List, start: i64, end: i64) -> Result<Position, Position> {
-        let after = sessions.end_of(sort_word(end));
+        let after = sessions.end_of(sort_key(end));
         let Some(at) = sessions.previous(after) else { return Err(after) };
         if sessions.get(at).is_some_and(|session| session[self.end] >= start) {
             Ok(at)
@@ -74,7 +74,7 @@ impl Sessions {
     #[inline(always)]
     fn add(&mut self, row: InputRow, key: &mut Key, context: &mut Context) -> Option<()> {
         let (list, session, time) = (self.sessions.list(), self.session, row.time());
-        let (start, mut end) = (sort_word(time), time + self.gap);
+        let (start, mut end) = (sort_key(time), time + self.gap);
         let at = match session.last_touched(key.list(list), time, end) {
             Ok(at) if key.list(list).get(at)?.time() <= time => at,
             Ok(at) => self.extend_backwards(key, at, time)?,
@@ -126,9 +126,9 @@ impl Sessions {
                 calls.merge(group, other);
                 (group[session.end], group[session.weight]) = (end, weight);
             });
-            at = key.list(list).start_of(sort_word(start));
+            at = key.list(list).start_of(sort_key(start));
         }
-        Some(self.sessions.move_to(key, at, sort_word(start)))
+        Some(self.sessions.move_to(key, at, sort_key(start)))
     }
 }
 

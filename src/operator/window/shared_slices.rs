@@ -16,7 +16,7 @@ use crate::operator::logic::Built;
 use crate::operator::output::{Flow, Output, Stop};
 use crate::state::group::{GroupFormat, Slices};
 use crate::state::{
-    Batch, Budget, InputRow, Key, List, ListFormat, Position, Row, Timers, sort_word,
+    Batch, Budget, InputRow, Key, List, ListFormat, Position, Row, Timers, sort_key,
 };
 
 /// A step ends once it has added up so many slices.
@@ -34,7 +34,7 @@ struct SharedSlices {
 pub(super) fn build(spec: &WindowAggregateSpec, mut plan: Plan, slicing: Slicing) -> Result<Built> {
     let mut list = ListFormat::of_values("slices", 0);
     let rows = list.values.add(ROWS);
-    let find = |slices: List, slice| slices.find(sort_word(slice)).ok().map(|_| sort_word(slice));
+    let find = |slices: List, slice| slices.find(sort_key(slice)).ok().map(|_| sort_key(slice));
     let mut groups = GroupFormat::of_entries(&mut plan.state, list, None, 1, Arc::new(find));
     groups.arrivals(&mut plan.state);
     plan.state.only_retractions_empty_keys = true;
@@ -74,10 +74,10 @@ impl SharedSlices {
                 .unwrap_or(slice);
         }
         let mut list = key.list_mut(self.slices.list());
-        let at = list.read().find(sort_word(slice)).unwrap_or_else(|at| {
-            list.insert(at, sort_word(slice), Row::NONE, |_| {});
+        let at = list.read().find(sort_key(slice)).unwrap_or_else(|at| {
+            list.insert(at, sort_key(slice), Row::NONE, |_| {});
             window.get_or_insert(slice);
-            list.read().start_of(sort_word(slice))
+            list.read().start_of(sort_key(slice))
         });
         self.slices.change(
             key,
@@ -129,7 +129,7 @@ impl SharedSlices {
         }
         // The windows stay without rows until a slice leaves or enters.
         let entering =
-            slices.get(slices.end_of(sort_word(end))).map_or(i64::MAX, |slice| slice.time());
+            slices.get(slices.end_of(sort_key(end))).map_or(i64::MAX, |slice| slice.time());
         Ok(Some(following.max(first_end.min(entering))))
     }
 

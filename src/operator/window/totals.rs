@@ -7,12 +7,12 @@
 use super::Windows;
 use super::shape::Slicing;
 use crate::error::Result;
-use crate::operator::aggregate::{Calls, Parts, Shortcuts};
+use crate::operator::aggregate::{Calls, Shortcuts, Terms};
 use crate::operator::output::Output;
 use crate::state::group::{GroupFormat, GroupRef, Slices};
 use crate::state::{
     Budget, Entry, Key, KeyTotals, List, ListFormat, ListState, Position, Row, StateFormat, Timers,
-    Value, sort_word,
+    Value, sort_key,
 };
 
 /// The slices in the smallest block, and the blocks in the next larger one.
@@ -41,11 +41,11 @@ struct Block {
 impl Block {
     /// A block lasts for more milliseconds than there are levels, so no other has the same.
     fn sort_key(self) -> u64 {
-        sort_word(self.start.wrapping_add(self.level as i64))
+        sort_key(self.start.wrapping_add(self.level as i64))
     }
 }
 
-enum Part<'a> {
+enum Term<'a> {
     Slice(Entry<'a>),
     Block(Block),
 }
@@ -113,15 +113,15 @@ impl Totals {
         let emitted = key.totals(new).and_then(|mut of| {
             let (slices, (first, last)) =
                 (of.source.list(self.groups.list()), (bounds[0].wrapping_add(1), bounds[1]));
-            let parts = cover(slices, (first, last), &self.lengths);
+            let terms = cover(slices, (first, last), &self.lengths);
             self.slide_to(&mut of, last, &mut work)?;
             self.drop_blocks_before(&mut of.totals, first);
-            self.make_blocks(&mut of, &parts, &mut work)?;
+            self.make_blocks(&mut of, &terms, &mut work)?;
 
-            let (parts, span) = (self.read(&of, &parts), work.slices.up_to(of.source, last));
+            let (terms, span) = (self.read(&of, &terms), work.slices.up_to(of.source, last));
             let mut total = work.slices.new_total();
             let has_passed =
-                self.shortcuts.add_up_window(&work.windows.calls, &mut total, &parts, span);
+                self.shortcuts.add_up_window(&work.windows.calls, &mut total, &terms, span);
             *work.added += if has_passed { span.cost() } else { LEAST_SLICES };
             let groups = [total.read(), self.total(&of, SLIDING).unwrap_or(total.read())];
             let results = |out: &mut _| self.shortcuts.results(&work.windows.calls, groups, out);
@@ -147,11 +147,11 @@ impl Totals {
                 self.groups.remove(&mut of.totals, at);
             }
         }
-        if sort_word(slice) <= of.totals[self.slid_to]
-            && let Err(at) = of.totals.list(self.left_out).find(sort_word(slice))
+        if sort_key(slice) <= of.totals[self.slid_to]
+            && let Err(at) = of.totals.list(self.left_out).find(sort_key(slice))
         {
-            of.totals.list_mut(self.left_out).insert(at, sort_word(slice), Row::NONE, |_| {});
-            if self.slide(&mut of, sort_word(slice), -1, &mut work).is_none() {
+            of.totals.list_mut(self.left_out).insert(at, sort_key(slice), Row::NONE, |_| {});
+            if self.slide(&mut of, sort_key(slice), -1, &mut work).is_none() {
                 key.drop_totals();
             }
         }
@@ -160,7 +160,7 @@ impl Totals {
     /// Takes the oldest slice of a key out of its totals, after the last window that holds it.
     pub fn drop_slice(&mut self, key: &mut Key, slice: i64, mut work: Work) {
         let Some(mut of) = key.totals(None) else { return };
-        let slice = sort_word(slice);
+        let slice = sort_key(slice);
         if of.source.list(self.groups.list()).len() <= LEAST_SLICES {
             key.drop_totals();
         } else if let Ok(at) = of.totals.list(self.left_out).find(slice) {
@@ -199,7 +199,7 @@ impl Totals {
             self.slide(of, slice, 1, work)?;
         }
         let slices = of.source.list(self.groups.list());
-        let slid_to = std::mem::replace(&mut of.totals[self.slid_to], sort_word(last));
+        let slid_to = std::mem::replace(&mut of.totals[self.slid_to], sort_key(last));
         let new = slices.iter_from(slices.end_of(slid_to)).take_while(|it| it.1.time() <= last);
         { new }.try_for_each(|(_, slice)| self.slide(of, slice.sort_key(), 1, work))
     }
@@ -227,23 +227,23 @@ impl Totals {
         }
     }
 
-    /// Works out those blocks among some parts that are missing.
-    fn make_blocks(&mut self, of: &mut KeyTotals, parts: &[Part], work: &mut Work) -> Option<()> {
-        for part in parts {
-            let &Part::Block(block @ Block { level, start }) = part else { continue };
+    /// Works out those blocks among some terms that are missing.
+    fn make_blocks(&mut self, of: &mut KeyTotals, terms: &[Term], work: &mut Work) -> Option<()> {
+        for term in terms {
+            let &Term::Block(block @ Block { level, start }) = term else { continue };
             if self.total(of, block.sort_key()).is_some() {
                 continue;
             }
             let times = (start, start + (self.lengths[level] - 1));
-            let parts = cover(of.source.list(self.groups.list()), times, &self.lengths[..level]);
-            self.make_blocks(of, &parts, work)?;
-            *work.added += parts.len();
+            let terms = cover(of.source.list(self.groups.list()), times, &self.lengths[..level]);
+            self.make_blocks(of, &terms, work)?;
+            *work.added += terms.len();
 
             let mut total = work.slices.new_total();
             let reaches = self.shortcuts.add_up_block(
                 &work.windows.calls,
                 &mut total,
-                &self.read(of, &parts),
+                &self.read(of, &terms),
             );
             of.admit(total.read().copy_bytes() + TOTAL_BYTES, work.budget)?;
             let at = self.place_of(&mut of.totals, block.sort_key());
@@ -254,15 +254,15 @@ impl Totals {
         Some(())
     }
 
-    /// The groups of some parts, whose blocks are all there.
-    fn read<'a>(&self, of: &'a KeyTotals, parts: &[Part<'a>]) -> Parts<'a> {
-        let mut groups = Parts::default();
-        for part in parts.iter().rev() {
-            match *part {
-                Part::Slice(slice) => {
+    /// The groups of some terms, whose blocks are all there.
+    fn read<'a>(&self, of: &'a KeyTotals, terms: &[Term<'a>]) -> Terms<'a> {
+        let mut groups = Terms::default();
+        for term in terms.iter().rev() {
+            match *term {
+                Term::Slice(slice) => {
                     groups.push(self.groups.reader().group(of.source, slice), false)
                 }
-                Part::Block(block) => groups
+                Term::Block(block) => groups
                     .push(self.total(of, block.sort_key()).expect("a block that was made"), true),
             }
         }
@@ -270,23 +270,23 @@ impl Totals {
     }
 }
 
-/// The fewest parts that hold the slices which end from `first` to `last`, from the oldest on.
-fn cover<'a>(slices: List<'a>, (first, last): (i64, i64), lengths: &[i64]) -> Vec<Part<'a>> {
-    let (mut at, mut parts) = (slices.start_of(sort_word(first)), Vec::new());
+/// The fewest terms that hold the slices which end from `first` to `last`, from the oldest on.
+fn cover<'a>(slices: List<'a>, (first, last): (i64, i64), lengths: &[i64]) -> Vec<Term<'a>> {
+    let (mut at, mut terms) = (slices.start_of(sort_key(first)), Vec::new());
     while let Some(slice) = slices.get(at).filter(|it| (first..=last).contains(&it.time())) {
         let blocks = lengths.iter().map_while(|&length| {
             let start = slice.time().checked_sub(slice.time().rem_euclid(length))?;
             let end = start.checked_add(length - 1)?;
             (first <= start && end <= last).then_some((start, end))
         });
-        let (part, next) = match blocks.enumerate().last() {
+        let (term, next) = match blocks.enumerate().last() {
             Some((level, (start, end))) => {
-                (Part::Block(Block { level, start }), slices.end_of(sort_word(end)))
+                (Term::Block(Block { level, start }), slices.end_of(sort_key(end)))
             }
-            None => (Part::Slice(slice), slices.next(at)),
+            None => (Term::Slice(slice), slices.next(at)),
         };
-        parts.push(part);
+        terms.push(term);
         at = next;
     }
-    parts
+    terms
 }

@@ -31,7 +31,7 @@ use sorted_file::Entry;
 use sorted_map::SortedMap;
 use store::{HASH_BITS, Store, group_of};
 
-use super::list::{Due, Timer, sort_word, sorted_number};
+use super::list::{Due, Timer, sort_key, sorted_number};
 use super::row::{Row, SPARE_BITS};
 use super::wire::Reader;
 use crate::error::{Error, Result};
@@ -65,7 +65,7 @@ impl KeyId {
 type TimerKey = [u64; 3];
 
 fn timer_key(due: Due) -> TimerKey {
-    [sort_word(due.timer.time), due.timer.sequence, due.group.into()]
+    [sort_key(due.timer.time), due.timer.sequence, due.group.into()]
 }
 
 fn due_of([time, sequence, group]: TimerKey) -> Due {
@@ -329,7 +329,7 @@ impl Disk {
     /// At most `count` timers from `first` on that are due at `until`, each with its key.
     pub fn timers_from(&self, first: Due, until: i64, count: usize) -> Result<Vec<(Due, KeyId)>> {
         let (first, earliest) = (timer_key(first), self.earliest_timer.get());
-        let keys = first.max(earliest)..=[sort_word(until), u64::MAX, u64::MAX];
+        let keys = first.max(earliest)..=[sort_key(until), u64::MAX, u64::MAX];
         if self.timers.len() == 0 || keys.is_empty() || count == 0 {
             return Ok(Vec::new());
         }

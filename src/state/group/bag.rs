@@ -66,7 +66,7 @@ impl Bag {
 
     #[inline(always)]
     fn sort_key(&self, id: u64, value: Row) -> u64 {
-        if self.is_shared { id } else { self.order.row_sort_word(value) }
+        if self.is_shared { id } else { self.order.row_sort_key(value) }
     }
 
     /// Where a value is or belongs, and its count there.

@@ -21,7 +21,7 @@ pub(crate) struct Kept<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Single {
     Row(RowState),
-    /// Whether there is a value, and its sort word.
+    /// Whether there is a value, and its sort key.
     Plain(Value<[u64; 2]>, Order),
     Entry {
         list: ListState,
@@ -76,7 +76,7 @@ impl GroupFormat {
 
 /// The value of every key, where that is a signed number of up to 64 bits.
 pub(crate) struct SignedColumn<'a> {
-    /// Whether there is a value, and its bits or its sort word.
+    /// Whether there is a value, and its bits or its sort key.
     words: ValueColumn<'a, [u64; 2]>,
     unused_bits: u32,
     flipped: u64,
@@ -148,8 +148,8 @@ impl Single {
         read(match *self {
             Self::Row(row) => group.key().row(row).map(|value| Kept { value, arrival: 0 }),
             Self::Plain(value, order) => {
-                let [is_there, sort_word] = group[value];
-                words = [Row::VALUE, order.word_with(sort_word)];
+                let [is_there, sort_key] = group[value];
+                words = [Row::VALUE, order.word_with(sort_key)];
                 (is_there != 0)
                     .then_some(Kept { value: Row { words: &words, blob: &[] }, arrival: 0 })
             }
@@ -163,7 +163,7 @@ impl Single {
     pub fn set(&self, group: &mut Group, kept: Kept) {
         match *self {
             Self::Row(row) => group.key().set_row(row, kept.value),
-            Self::Plain(value, order) => group[value] = [1, order.row_sort_word(kept.value)],
+            Self::Plain(value, order) => group[value] = [1, order.row_sort_key(kept.value)],
             Self::Entry { list, arrival, .. } => {
                 let id = group.id;
                 let mut list = group.key().list_mut(list);

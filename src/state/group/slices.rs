@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::{Group, GroupFormat, GroupRef, Home, SLICES};
 use crate::state::batch::KeyIndex;
 use crate::state::format::{ListFormat, ListState, StateFormat, Value, Values};
-use crate::state::list::{Entry, List, Position, sort_word};
+use crate::state::list::{Entry, List, Position, sort_key};
 use crate::state::row::Row;
 use crate::state::table::{Key, KeyRef, Table};
 
@@ -98,7 +98,7 @@ impl Slices {
     #[inline(always)]
     pub fn up_to<'a>(&self, key: KeyRef<'a>, time: i64) -> Span<'a> {
         let slices = key.list(SLICES);
-        Span { key, slices, reader: self.reader(), end: slices.end_of(sort_word(time)) }
+        Span { key, slices, reader: self.reader(), end: slices.end_of(sort_key(time)) }
     }
 
     /// Lets `change` change the slice at `at`.

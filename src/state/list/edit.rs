@@ -5,14 +5,14 @@ use std::ops::{Range, RangeInclusive};
 use smallvec::SmallVec;
 
 use super::tree::{Position, cap_write_times, overflows};
-use super::{Entry, INDEX, List, ListRef, ListStore, LongList, long_number, sort_word};
+use super::{Entry, INDEX, List, ListRef, ListStore, LongList, long_number, sort_key};
 use crate::state::blobs::{blob_len, moved_to};
 use crate::state::format::Values;
 use crate::state::row::Row;
 use crate::state::slab::{Slot, Strided};
 
-/// The list of one key, to change. The caller keeps it in the order of the sort words. In a list
-/// whose rows are found by their identity, no two entries have the same sort word.
+/// The list of one key, to change. The caller keeps it in the order of the sort keys. In a list
+/// whose rows are found by their identity, no two entries have the same sort key.
 pub(crate) struct ListMut<'a> {
     lists: &'a mut ListStore,
     refs: Strided<'a>,
@@ -73,7 +73,7 @@ impl<'a> ListMut<'a> {
         times: RangeInclusive<i64>,
         mut change: impl FnMut(usize, &mut Values),
     ) {
-        let (mut at, mut index) = (self.read().start_of(sort_word(*times.start())), 0);
+        let (mut at, mut index) = (self.read().start_of(sort_key(*times.start())), 0);
         while self.read().get(at).is_some_and(|entry| entry.time() <= *times.end()) {
             change(index, self.update(at));
             (at, index) = (self.read().next(at), index + 1);
@@ -188,8 +188,8 @@ impl<'a> ListMut<'a> {
         let indexed = self.read().get(at).and_then(|entry| self.lists.index_entry(entry));
         let ListStore { long, leaves, .. } = &mut *self.lists;
         let LongList { entries, index } = &mut long[number];
-        if let Some([hash, sort_word]) = indexed {
-            let at = index.seek(leaves, INDEX, hash, &|other| other.words[1].cmp(&sort_word));
+        if let Some([hash, sort_key]) = indexed {
+            let at = index.seek(leaves, INDEX, hash, &|other| other.words[1].cmp(&sort_key));
             index.remove(leaves, INDEX, at, at.offset + 2);
         }
         let end = packing.end(entries.words(leaves, at), at.offset);
@@ -269,8 +269,8 @@ impl<'a> ListMut<'a> {
             return true;
         }
         let last = self.read().last().map(|last| last.words[0]);
-        let sort_words = last.into_iter().chain(packing.offsets(packed).map(|at| packed[at]));
-        if self.lists.is_sorted && !sort_words.is_sorted_by(|a, b| a < b || may_tie && a == b) {
+        let sort_keys = last.into_iter().chain(packing.offsets(packed).map(|at| packed[at]));
+        if self.lists.is_sorted && !sort_keys.is_sorted_by(|a, b| a < b || may_tie && a == b) {
             return false;
         }
         match self.long_with(packed.len(), packing.count(packed)) {
@@ -293,8 +293,8 @@ impl<'a> ListMut<'a> {
     ) -> bool {
         let (list, may_tie) = (self.read(), self.lists.identity.is_none());
         let entries = [list.previous(at).and_then(|at| list.get(at)), Some(entry), list.get(at)];
-        let sort_words = entries.into_iter().flatten().map(Entry::sort_key);
-        let is_in_order = sort_words.is_sorted_by(|a, b| a < b || may_tie && a == b);
+        let sort_keys = entries.into_iter().flatten().map(Entry::sort_key);
+        let is_in_order = sort_keys.is_sorted_by(|a, b| a < b || may_tie && a == b);
         if is_in_order {
             let now = std::mem::replace(&mut self.now, time);
             self.insert_words(at, entry.words, entry.row);

@@ -12,7 +12,7 @@ use crate::state::row::{Row, RowSize, copy_words};
 /// One of the many things that a key keeps: some plain values, and a row.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry<'a> {
-    /// In a sorted list the first is the *sort word*, by which the list is ordered. It never changes.
+    /// In a sorted list the first is the *sort key*, by which the list is ordered. It never changes.
     pub(in crate::state) words: &'a [u64],
     /// May be vacant. In a list without rows it is [`Row::NONE`].
     pub row: Row<'a>,
@@ -45,13 +45,13 @@ impl<T: Pod> Index<Value<T>> for Entry<'_> {
     }
 }
 
-/// The sort word of a signed number, such as a time.
+/// The sort key of a signed number, such as a time.
 #[inline(always)]
-pub(crate) fn sort_word(number: i64) -> u64 {
+pub(crate) fn sort_key(number: i64) -> u64 {
     (number ^ i64::MIN) as u64
 }
 
-/// The number that [`sort_word`] was given.
+/// The number that [`sort_key`] was given.
 #[inline(always)]
 pub(crate) fn sorted_number(word: u64) -> i64 {
     word as i64 ^ i64::MIN
@@ -166,30 +166,27 @@ impl Packing {
         self,
         packed: &[u64],
         offset: usize,
-        sort_word: u64,
+        sort_key: u64,
         tie: &impl Fn(Entry) -> Ordering,
     ) -> bool {
         let word = packed[offset];
-        if word == sort_word { tie(self.read(packed, offset)).is_lt() } else { word < sort_word }
+        if word == sort_key { tie(self.read(packed, offset)).is_lt() } else { word < sort_key }
     }
 
     /// The offset of the first entry that is not before the wanted one, or the end.
     #[inline(always)]
-    pub fn seek(self, packed: &[u64], sort_word: u64, tie: &impl Fn(Entry) -> Ordering) -> usize {
+    pub fn seek(self, packed: &[u64], sort_key: u64, tie: &impl Fn(Entry) -> Ordering) -> usize {
         let (mut offset, stride) = (0, self.fixed());
         // Entries of one size are first narrowed down by halves.
         let mut unsure =
             if self.row.has_blob || packed.len() <= 8 * stride { 0 } else { packed.len() / stride };
         while unsure > 4 {
             let middle = offset + unsure / 2 * stride;
-            offset = select_unpredictable(
-                self.is_before(packed, middle, sort_word, tie),
-                middle,
-                offset,
-            );
+            offset =
+                select_unpredictable(self.is_before(packed, middle, sort_key, tie), middle, offset);
             unsure -= unsure / 2;
         }
-        while offset < packed.len() && self.is_before(packed, offset, sort_word, tie) {
+        while offset < packed.len() && self.is_before(packed, offset, sort_key, tie) {
             offset = self.end(packed, offset);
         }
         offset

@@ -18,7 +18,7 @@ use std::hash::BuildHasher;
 use chain::Chains;
 pub(crate) use edit::ListMut;
 pub(super) use entry::Packing;
-pub(crate) use entry::{Entry, sort_word, sorted_number};
+pub(crate) use entry::{Entry, sort_key, sorted_number};
 use foldhash::fast::SeedableRandomState;
 pub(super) use saved::{Changes, LARGE_BYTES, Splice};
 pub(crate) use timers::Timer;
@@ -42,7 +42,7 @@ fn long_number(list: ListRef) -> Option<usize> {
     (list != 0 && blob_len(list) == 0).then(|| list as usize - 1)
 }
 
-/// An entry of an index is the hash of a row's identity, and the sort word of that row's entry.
+/// An entry of an index is the hash of a row's identity, and the sort key of that row's entry.
 const INDEX: Packing = Packing::plain(2);
 
 /// What a short list takes beyond its entries, and what a long one does.

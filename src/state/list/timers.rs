@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::iter::successors;
 
-use super::entry::{Entry, Packing, sort_word, sorted_number};
+use super::entry::{Entry, Packing, sort_key, sorted_number};
 use super::tree::{Leaves, Position, Tree};
 use super::view::List;
 use crate::state::row::Row;
@@ -47,7 +47,7 @@ const LEAF_TIMERS: usize = 32;
 
 /// A timer names its key by group and hash, which stay the same when the key moves to another slot.
 fn pack(due: Due, hash: u32) -> [u64; 3] {
-    [sort_word(due.timer.time), due.timer.sequence, u64::from(due.group) << 32 | u64::from(hash)]
+    [sort_key(due.timer.time), due.timer.sequence, u64::from(due.group) << 32 | u64::from(hash)]
 }
 
 fn unpack(words: &[u64]) -> (Due, u32) {

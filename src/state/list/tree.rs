@@ -99,7 +99,7 @@ impl Leaves {
 
 #[derive(Clone, Copy)]
 struct Leaf {
-    /// The sort word of its first entry, so that most searches need not load the leaf.
+    /// The sort key of its first entry, so that most searches need not load the leaf.
     first: u64,
     /// No entry was written before this time.
     oldest: i64,
@@ -220,13 +220,13 @@ impl Tree {
         &self,
         leaves: &Leaves,
         packing: Packing,
-        sort_word: u64,
+        sort_key: u64,
         tie: &impl Fn(Entry) -> Ordering,
     ) -> Position {
         let starts_before = |leaf: &Leaf| {
             let is_tie_before = || tie(packing.read(leaves.words(leaf.id), 0)).is_lt();
             // One branch, which is mostly predicted.
-            if leaf.first == sort_word { is_tie_before() } else { leaf.first < sort_word }
+            if leaf.first == sort_key { is_tie_before() } else { leaf.first < sort_key }
         };
         let branches = self.branches.partition_point(|branch| starts_before(&branch[0]));
         let Some(branch) = branches.checked_sub(1) else { return Position::FIRST };
@@ -234,7 +234,7 @@ impl Tree {
         let leaf = self.branches[branch].partition_point(starts_before).saturating_sub(1);
         let at = Position { branch: branch as u32, leaf: leaf as u32, offset: 0 };
         let words = self.words(leaves, at);
-        let at = Position { offset: packing.seek(words, sort_word, tie), ..at };
+        let at = Position { offset: packing.seek(words, sort_key, tie), ..at };
         if at.offset < words.len() { at } else { self.next_leaf(at).unwrap_or(at) }
     }
 
@@ -288,7 +288,7 @@ impl Tree {
         }
     }
 
-    /// Puts an entry with the same sort word in the place of the one at `at`.
+    /// Puts an entry with the same sort key in the place of the one at `at`.
     pub fn replace(
         &mut self,
         leaves: &mut Leaves,

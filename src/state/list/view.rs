@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::ListRef;
 use super::chain::Chains;
-use super::entry::{Entry, Packing, sort_word};
+use super::entry::{Entry, Packing, sort_key};
 use super::tree::{Leaves, Position, Tree};
 use crate::state::format::{Value, Values};
 
@@ -26,7 +26,7 @@ impl Long<'_> {
     }
 }
 
-/// The entries of one key, in the order of their sort words. A list that is not sorted can be read
+/// The entries of one key, in the order of their sort keys. A list that is not sorted can be read
 /// from either end, but not searched.
 #[derive(Clone, Copy)]
 pub(crate) struct List<'a> {
@@ -223,37 +223,37 @@ impl<'a> List<'a> {
         self,
         times: RangeInclusive<i64>,
     ) -> impl Iterator<Item = (Position, Entry<'a>)> {
-        let (start, last) = (self.start_of(sort_word(*times.start())), *times.end());
+        let (start, last) = (self.start_of(sort_key(*times.start())), *times.end());
         self.iter_from(start).take_while(move |(_, entry)| entry.time() <= last)
     }
 
     /// The position of the first entry that is not before a wanted one, or the end. `tie` tells how
-    /// an entry that has the wanted sort word compares to the wanted entry.
+    /// an entry that has the wanted sort key compares to the wanted entry.
     #[inline(always)]
-    pub fn seek(self, sort_word: u64, tie: impl Fn(Entry) -> Ordering) -> Position {
+    pub fn seek(self, sort_key: u64, tie: impl Fn(Entry) -> Ordering) -> Position {
         match self.tree() {
-            None => Position::at(self.packing.seek(self.short, sort_word, &tie)),
-            Some((tree, leaves)) => tree.seek(leaves, self.packing, sort_word, &tie),
+            None => Position::at(self.packing.seek(self.short, sort_key, &tie)),
+            Some((tree, leaves)) => tree.seek(leaves, self.packing, sort_key, &tie),
         }
     }
 
-    /// The position of the first entry whose sort word is at least `sort_word`, or the end.
+    /// The position of the first entry whose sort key is at least `sort_key`, or the end.
     #[inline(always)]
-    pub fn start_of(self, sort_word: u64) -> Position {
-        self.seek(sort_word, |_| Ordering::Equal)
+    pub fn start_of(self, sort_key: u64) -> Position {
+        self.seek(sort_key, |_| Ordering::Equal)
     }
 
-    /// The position of the first entry that has this sort word, or else that where it belongs.
+    /// The position of the first entry that has this sort key, or else that where it belongs.
     #[inline(always)]
-    pub fn find(self, sort_word: u64) -> Result<Position, Position> {
-        let at = self.start_of(sort_word);
-        if self.get(at).is_some_and(|entry| entry.words[0] == sort_word) { Ok(at) } else { Err(at) }
+    pub fn find(self, sort_key: u64) -> Result<Position, Position> {
+        let at = self.start_of(sort_key);
+        if self.get(at).is_some_and(|entry| entry.words[0] == sort_key) { Ok(at) } else { Err(at) }
     }
 
-    /// The position of the first entry whose sort word is above `sort_word`, or the end.
+    /// The position of the first entry whose sort key is above `sort_key`, or the end.
     #[inline(always)]
-    pub fn end_of(self, sort_word: u64) -> Position {
-        self.seek(sort_word, |_| Ordering::Less)
+    pub fn end_of(self, sort_key: u64) -> Position {
+        self.seek(sort_key, |_| Ordering::Less)
     }
 }
 
@@ -299,7 +299,7 @@ pub(crate) struct InOrderOf {
 }
 
 impl InOrderOf {
-    /// Entry number `index` among those whose sort words are at most `last`. After entry 0, which may
+    /// Entry number `index` among those whose sort keys are at most `last`. After entry 0, which may
     /// be of another list than before, entries are asked for in their order.
     #[inline(always)]
     pub fn nth<'a>(

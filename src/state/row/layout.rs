@@ -1,15 +1,11 @@
 //! Where each column lies in a row.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
 use arrow_buffer::ToByteSlice;
 use arrow_schema::{DataType, FieldRef, Schema};
 
-use super::rows::{FIRST_FLAGS, OwnedRow, PRESENT, Row, RowSize, Rows, SPARE_BITS};
-use super::shape::{MAX_BLOB_BYTES, Shape};
+use super::rows::{FIRST_FLAGS, OwnedRow, PRESENT, Row, RowSize, Rows};
+use super::shape::Shape;
 use crate::column::contains_type;
-use crate::error::Result;
-use crate::state::wire::{Reader, Writer, damaged};
 
 /// One column of a row.
 #[derive(Clone, Debug)]
@@ -57,7 +53,7 @@ pub(crate) struct RowLayout {
     /// Whether it is that of a key whose NaNs a snapshot may have in several forms.
     has_nested_floats: bool,
     /// Whether every column is a number or a boolean, for which any words will do.
-    is_plain: bool,
+    pub(super) is_plain: bool,
 }
 
 impl RowLayout {
@@ -178,17 +174,6 @@ impl RowLayout {
         }
     }
 
-    /// Compares and hashes rows by their first `columns` columns.
-    pub fn prefix(&self, columns: usize) -> Prefix {
-        let mut mask = vec![0; self.size.words];
-        for cell in &self.cells[..columns] {
-            mask[cell.flag.0] |= cell.flag.1;
-            mask[cell.words.clone()].fill(!0);
-        }
-        let in_blob = self.cells[..columns].iter().filter(|cell| cell.in_blob()).cloned().collect();
-        Prefix { mask, in_blob, whole: columns == self.cells.len() }
-    }
-
     /// The field of each column, in the order of the row.
     pub fn fields(&self) -> impl ExactSizeIterator<Item = &FieldRef> {
         self.cells.iter().map(|cell| &cell.field)
@@ -202,18 +187,6 @@ impl RowLayout {
         self.cells.iter().map(move |cell| cell.take(row.words, &mut rest).flatten())
     }
 
-    /// Writes a row into a snapshot. A vacant one is a single 0.
-    #[inline(always)]
-    pub fn write(&self, row: Row, writer: &mut Writer) {
-        writer.u64(row.words[0] & !SPARE_BITS);
-        if !row.is_vacant() {
-            writer.words(&row.words[1..]);
-            if self.size.has_blob {
-                writer.blob(row.blob);
-            }
-        }
-    }
-
     pub fn has_nested_floats(&self) -> bool {
         self.has_nested_floats
     }
@@ -221,62 +194,6 @@ impl RowLayout {
     /// Whether a column has a union at any depth.
     pub fn has_unions(&self) -> bool {
         self.has_unions
-    }
-
-    /// Reads one row from a snapshot into `buffer`, and checks that it can be decoded.
-    #[inline]
-    pub fn read<'a>(&self, reader: &mut Reader, buffer: &'a mut Rows) -> Result<Row<'a>> {
-        let row = self.read_or_vacant(reader, buffer)?;
-        if row.is_vacant() { Err(damaged("a row is missing")) } else { Ok(row) }
-    }
-
-    /// As [`Self::read`], where the row may be vacant.
-    #[inline(always)]
-    pub fn read_or_vacant<'a>(&self, reader: &mut Reader, buffer: &'a mut Rows) -> Result<Row<'a>> {
-        let words = buffer.overwrite_one(self.size);
-        words[0] = reader.u64()?;
-        let mut blob = &[][..];
-        if words[0] != 0 {
-            reader.words(&mut words[1..])?;
-            blob = if self.size.has_blob { reader.blob()? } else { &[] };
-            if !self.is_sound(Row { words, blob }) {
-                return Err(damaged("a row does not have the types of its columns"));
-            }
-        } else {
-            words.fill(0);
-        }
-        if (self.has_unions || self.has_nested_floats) && words[0] != 0 {
-            let blob = self.rewrite(words, blob);
-            buffer.push_blob(&blob);
-        } else if self.size.has_blob {
-            buffer.push_blob(blob);
-        }
-        Ok(buffer.get(0))
-    }
-
-    #[inline]
-    fn is_sound(&self, row: Row) -> bool {
-        let mut rest = row.blob;
-        let mut is_sound = |cell: &Cell| match cell.shape {
-            Shape::Boolean | Shape::Fixed(_) => true,
-            Shape::Null => cell.is_null(row.words),
-            _ => cell.take(row.words, &mut rest).is_some(),
-        };
-        row.words[0] & (SPARE_BITS | PRESENT) == PRESENT
-            && row.blob.len() <= MAX_BLOB_BYTES
-            && (self.is_plain || self.cells.iter().all(&mut is_sound))
-            && rest.is_empty()
-    }
-
-    /// The well-formed `blob` of a row, as [`Shape::rewrite`] leaves it.
-    fn rewrite(&self, words: &mut [u64], mut blob: &[u8]) -> Vec<u8> {
-        let mut out = Vec::with_capacity(blob.len());
-        for cell in self.cells.iter().filter(|cell| cell.in_blob()) {
-            if !cell.is_null(words) && cell.shape.rewrite(&mut blob, &mut out) == Some(false) {
-                words[cell.flag.0] |= cell.flag.1;
-            }
-        }
-        out
     }
 }
 
@@ -296,51 +213,5 @@ impl NullTest {
         rows.words
             .chunks_exact(rows.size.words)
             .any(|words| self.has_null(Row { words, blob: &[] }))
-    }
-}
-
-/// The first few columns of a [`RowLayout`].
-pub(crate) struct Prefix {
-    mask: Vec<u64>,
-    in_blob: Vec<Cell>,
-    whole: bool,
-}
-
-impl Prefix {
-    #[inline]
-    pub fn equal(&self, a: Row, b: Row) -> bool {
-        if self.whole {
-            return a == b;
-        }
-        let mut words = a.words.iter().zip(b.words).zip(&self.mask);
-        words.all(|((a, b), mask)| (a ^ b) & mask == 0) && b.blob.starts_with(self.blob(a))
-    }
-
-    pub fn hash(&self, row: Row, hasher: &impl BuildHasher) -> u64 {
-        hasher.hash_one(self.of(row))
-    }
-
-    /// These columns of a row, to be hashed.
-    fn of<'a>(&'a self, row: Row<'a>) -> impl Hash + 'a {
-        struct PrefixOf<'a>(&'a Prefix, Row<'a>);
-        impl Hash for PrefixOf<'_> {
-            fn hash<H: Hasher>(&self, hasher: &mut H) {
-                let Self(prefix, row) = *self;
-                row.words
-                    .iter()
-                    .zip(&prefix.mask)
-                    .for_each(|(word, mask)| hasher.write_u64(word & mask));
-                hasher.write(prefix.blob(row));
-            }
-        }
-        PrefixOf(self, row)
-    }
-
-    fn blob<'a>(&self, row: Row<'a>) -> &'a [u8] {
-        let mut rest = row.blob;
-        for cell in &self.in_blob {
-            cell.take(row.words, &mut rest);
-        }
-        &row.blob[..row.blob.len() - rest.len()]
     }
 }

@@ -340,19 +340,6 @@ impl Rows {
         self.len += 1;
         self.len as u32 - 1
     }
-
-    /// Appends a row that is one word shorter than these, followed by `last`.
-    #[inline(always)]
-    pub(in crate::state) fn push_with_word(&mut self, row: Row, last: u64) {
-        match *row.words {
-            [a, b] => self.words.extend_from_slice(&[a, b, last]),
-            _ => self.words.extend(row.words.iter().copied().chain([last])),
-        }
-        if self.size.has_blob {
-            self.push_blob(row.blob);
-        }
-        self.len += 1;
-    }
 }
 
 /// Borrowed [`Rows`]. A loop that holds this keeps all of it in registers.

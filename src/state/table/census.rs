@@ -94,7 +94,7 @@ impl Table {
         }
         for (which, set) in of.hashed_sets() {
             let filters =
-                set.slots_of(of.set_ref(slot, which)).map(|it| set.get(it).1.count_ones());
+                set.places_of(of.set_ref(slot, which)).map(|it| set.get(it).1.count_ones());
             rows[state.sets[which].columns.input()] += filters.map(u64::from).sum::<u64>();
         }
         rows

@@ -105,6 +105,7 @@ impl Table {
         let key = RecordKey::of(of, slot);
         let tag = if self.expiry.keys_have_write_times() { PATCH_WITH_TIME } else { PATCH };
         self.write_head_alone(of, slot, tag, sink)?;
+        let sets = self.sorted_sets(of, slot, true);
         for (list, format) in self.format.state.lists.iter().enumerate() {
             let entries = of.list(slot, list);
             let from = |at: Position| {
@@ -115,7 +116,7 @@ impl Table {
             if let Some((which, bit)) = format.in_set
                 && let Some(set) = &of.sets[which.0]
             {
-                let values = set.unsaved(of.set_ref(slot, which.0)).map(|value| set.get(value));
+                let values = sets[which.0].iter().map(|&(_, value)| set.get(value));
                 self.write_more(key, self.values_of_set(list, bit, values), sink)?;
                 continue;
             }

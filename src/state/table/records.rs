@@ -39,6 +39,7 @@ use crate::state::format::StateFormat;
 use crate::state::journal::Journal;
 use crate::state::list::Entry;
 use crate::state::row::{Row, RowLayout};
+use crate::state::set::Place;
 use crate::state::slab::{KEY, Slot};
 use crate::state::wire::{Reader, Sink, Writer};
 
@@ -162,7 +163,7 @@ impl Table {
         if of.lists.is_empty() {
             return self.write_head_alone(of, slot, tag, sink).map(|()| true);
         }
-        let sets = self.sorted_sets(of, slot);
+        let sets = self.sorted_sets(of, slot, false);
         let mut entries = self.entries_of(of, slot, &sets, expires).peekable();
         match self.overflows(slot) {
             true => self.write_head_alone(of, slot, tag, sink)?,
@@ -185,15 +186,22 @@ impl Table {
 
     /// Writes the entries of a key that have not expired, and no head.
     pub(super) fn write_entries_alone(&self, slot: Slot, sink: &mut impl Sink) -> Result<()> {
-        let (of, sets) = (&self.current, self.sorted_sets(&self.current, slot));
+        let (of, sets) = (&self.current, self.sorted_sets(&self.current, slot, false));
         self.write_more(RecordKey::of(of, slot), self.entries_of(of, slot, &sets, true), sink)
     }
 
-    /// The values of each of a key's sets, in their order.
-    fn sorted_sets(&self, of: &Namespace, slot: Slot) -> Vec<Vec<(u64, Slot)>> {
+    /// The values of each of a key's sets in their order, or only those that are not saved.
+    pub(super) fn sorted_sets(
+        &self,
+        of: &Namespace,
+        slot: Slot,
+        only_unsaved: bool,
+    ) -> Vec<Vec<(u64, Place)>> {
         let sets = of.sets.iter().zip(&self.format.state.sets).enumerate();
         let sorted = sets.map(|(which, (set, format))| {
-            set.as_ref().map_or(Vec::new(), |set| set.sorted(of.set_ref(slot, which), format.order))
+            set.as_ref().map_or(Vec::new(), |set| {
+                set.sorted(of.set_ref(slot, which), format.order, only_unsaved)
+            })
         });
         sorted.collect()
     }
@@ -203,7 +211,7 @@ impl Table {
         &'a self,
         of: &'a Namespace,
         slot: Slot,
-        sets: &'a [Vec<(u64, Slot)>],
+        sets: &'a [Vec<(u64, Place)>],
         expires: bool,
     ) -> impl Iterator<Item = Written<'a>> {
         (0..of.lists.len()).flat_map(move |list| {
@@ -238,7 +246,7 @@ impl Table {
     #[inline]
     pub(super) fn value_of_set<'a>(&self, list: usize, row: Row<'a>, time: i64) -> Written<'a> {
         let set = self.format.state.lists[list].in_set.map_or(0, |(set, _)| set.0);
-        let words = Either::Right([self.format.state.sets[set].order.row_sort_word(row), 1]);
+        let words = Either::Right([self.format.state.sets[set].order.row_sort_key(row), 1]);
         Written { list, words, row, time }
     }
 

@@ -50,7 +50,7 @@ impl Table {
             let value = values.get(row);
             (slots[row], format.order.canonical_nan(value).unwrap_or(value))
         });
-        set.add(values.clone().map(|(slot, value)| (refs.first(slot), value)), bits)?;
+        set.add(values.clone().map(|(slot, value)| (refs.first(slot), value)), bits);
         self.drop_bits_on_disk(which, values, bits)
     }
 
@@ -66,7 +66,7 @@ impl Table {
     /// Appends packed entries to a list, or to the set that holds it. Returns false, and does nothing,
     /// if they are out of order. The values of a set may come in any order, and more than once, in which case the
     /// latest write time counts.
-    pub(super) fn append(&mut self, slot: Slot, list: usize, packed: &[u64]) -> Result<bool> {
+    pub(super) fn append(&mut self, slot: Slot, list: usize, packed: &[u64]) -> bool {
         let current = &mut self.current;
         if let Some((SetState(which), bit)) = self.format.state.lists[list].in_set
             && let Some(set) = &mut current.sets[which]
@@ -74,10 +74,11 @@ impl Table {
             let set_ref = &mut current.keys.slab.words_mut(slot, current.at.sets + which, 1)[0];
             let (set_ref, packing) = (set.open(set_ref), current.lists[list].packing());
             let values = packing.offsets(packed).map(|at| (set_ref, packing.read(packed, at).row));
-            return set.add(values, &mut vec![bit; packing.count(packed)]).map(|()| true);
+            set.add(values, &mut vec![bit; packing.count(packed)]);
+            return true;
         }
         let Some((SetState(set), _)) = self.format.state.lists[list].in_set else {
-            return Ok(self.list_mut(slot, list).append(packed));
+            return self.list_mut(slot, list).append(packed);
         };
         let (order, packing) = (self.format.state.sets[set].order, current.lists[list].packing());
         let compare = |a: Entry, b: Entry| {
@@ -87,9 +88,9 @@ impl Table {
         let values = packing.offsets(packed).map(|at| packing.read(packed, at));
         if list.read().last().into_iter().chain(values).is_sorted_by(|&a, &b| compare(a, b).is_lt())
         {
-            return Ok(list.append(packed));
+            return list.append(packed);
         }
-        Ok(packing.offsets(packed).all(|offset| {
+        packing.offsets(packed).all(|offset| {
             let value = packing.read(packed, offset);
             let at = list.read().seek(value.sort_key(), |old| compare(old, value));
             let time = packing.write_time(packed, offset);
@@ -98,6 +99,6 @@ impl Table {
             }
             list.renew_at(at, time);
             true
-        }))
+        })
     }
 }

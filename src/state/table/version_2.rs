@@ -20,9 +20,9 @@ pub(in crate::state) struct SlicesOfVersion2 {
     heads: HashMap<u16, [u64; 2]>,
 }
 
-/// The time at which the slice with this sort word fires.
-fn slice_of(sort_word: u64) -> i64 {
-    sorted_number(sort_word).wrapping_sub(1)
+/// The time at which the slice with this sort key fires.
+fn slice_of(sort_key: u64) -> i64 {
+    sorted_number(sort_key).wrapping_sub(1)
 }
 
 impl SlicesOfVersion2 {

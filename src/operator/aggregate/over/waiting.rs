@@ -16,7 +16,7 @@ use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
 use crate::operator::output::{Flow, Output, Stop};
 use crate::state::{
-    Batch, InputRow, Key, ListFormat, ListState, Position, Rows, Timer, Timers, Value, sort_word,
+    Batch, InputRow, Key, ListFormat, ListState, Position, Rows, Timer, Timers, Value, sort_key,
     sorted_number,
 };
 
@@ -36,7 +36,7 @@ struct OverWaiting {
     time: Option<TimeColumn>,
     sources: Sources,
     rows: ListState,
-    /// The sort word of the time of the last row that the key has emitted.
+    /// The sort key of the time of the last row that the key has emitted.
     last: Value<u64>,
     paused: Option<Walk>,
     /// The row that is being emitted. Scratch space.
@@ -64,14 +64,14 @@ impl OverWaiting {
     #[inline(always)]
     fn store(&self, row: InputRow, key: &mut Key, context: &mut Context) -> Option<()> {
         let last = row.stores().then(|| key[self.last])?;
-        let word = match self.time {
-            Some(_) => Some(sort_word(row.time())).filter(|&word| word > last)?,
+        let place = match self.time {
+            Some(_) => Some(sort_key(row.time())).filter(|&place| place > last)?,
             // The clock of a restored job may be behind.
-            None => sort_word(row.time()).max(last.saturating_add(1)),
+            None => sort_key(row.time()).max(last.saturating_add(1)),
         };
         let mut rows = key.list_mut(self.rows);
-        rows.insert(rows.read().end_of(word), word, row.get(&self.frame.stored), |_| {});
-        fire_by(key, sorted_number(word), context);
+        rows.insert(rows.read().end_of(place), place, row.get(&self.frame.stored), |_| {});
+        fire_by(key, sorted_number(place), context);
         Some(())
     }
 
@@ -118,7 +118,7 @@ impl OverWaiting {
             if walk.entered == 0 {
                 self.advance(key, &mut walk, time);
             }
-            let ties = std::mem::replace(&mut key[self.last], sort_word(time)) == sort_word(time);
+            let ties = std::mem::replace(&mut key[self.last], sort_key(time)) == sort_key(time);
             let results = self.frame.results(key, self.current.get(0), ties, out)?;
             out.push(RowKind::Insert, [given_key, payload, results]);
             (walk.next, walk.entered) = (key.list(self.rows).next(walk.next), walk.entered - 1);

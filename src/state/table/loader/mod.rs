@@ -395,7 +395,7 @@ impl<'a> Loader<'a> {
     fn append_packed(&mut self) -> Result<()> {
         self.admit_charge(|it| it.table.append_charge(it.which, it.packed.len(), it.packed_count))?;
         let is_in_order = match &mut self.insert_at {
-            None => self.table.append(self.slot, self.which, &self.packed)?,
+            None => self.table.append(self.slot, self.which, &self.packed),
             Some(index) => {
                 let (packing, packed) =
                     (self.table.current.lists[self.which].packing(), &self.packed);

@@ -3,7 +3,7 @@
 //! Entries expire in the order in which they came, so pieces go from the front. Each starts with the number
 //! of entries that have come before it.
 
-use super::{Part, PieceBuffer, Pieces, push_packed};
+use super::{Collection, PieceBuffer, Pieces, push_packed};
 use crate::error::Result;
 use crate::state::batch::KeyIndex;
 use crate::state::disk::Disk;
@@ -52,7 +52,7 @@ impl Table {
     /// What a list that may overflow has on disk.
     #[inline(always)]
     pub fn older_entries(&self, key: KeyIndex, list: ListState) -> Option<OlderEntries<'_>> {
-        let (disk, pieces) = self.pieces_of(key.0, Part::List(list.0 as u32))?;
+        let (disk, pieces) = self.pieces_of(key.0, Collection::List(list.0 as u32))?;
         Some(OlderEntries { disk, pieces, packing: self.current.lists[list.0].packing() })
     }
 
@@ -111,7 +111,7 @@ impl Table {
             (pieces.expired, removed) = (pieces.expired + count as u64, removed + count as u64);
             pieces.first += u32::from(oldest.is_none());
             pieces.oldest = oldest.unwrap_or(i64::MIN);
-            self.overflow.pieces.insert((pieces.key, pieces.part), pieces);
+            self.overflow.pieces.insert((pieces.key, pieces.collection), pieces);
             self.with_disk(|_, disk| pieces.remove(disk, first..pieces.first))?;
         }
         Ok(removed)

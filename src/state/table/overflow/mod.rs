@@ -30,7 +30,7 @@ pub(super) const OVERFLOW_BYTES: usize = 256 << 10;
 const LEAST_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
+enum Collection {
     List(u32),
     /// A hashed set.
     Set(u32),
@@ -42,7 +42,7 @@ enum Part {
 #[derive(Clone, Copy)]
 struct Pieces {
     key: KeyId,
-    part: Part,
+    collection: Collection,
     count: u32,
     /// The entries that a list has ever had here, or the bytes of a set.
     size: u64,
@@ -54,8 +54,8 @@ struct Pieces {
 }
 
 impl Pieces {
-    fn none(key: KeyId, part: Part) -> Self {
-        Self { key, part, count: 0, size: 0, first: 0, expired: 0, oldest: i64::MIN }
+    fn none(key: KeyId, collection: Collection) -> Self {
+        Self { key, collection, count: 0, size: 0, first: 0, expired: 0, oldest: i64::MIN }
     }
 
     fn indices(self) -> Range<u32> {
@@ -64,11 +64,11 @@ impl Pieces {
 
     /// The disk's number of a piece. Those below 2^32 are a key's later records.
     fn number(self, index: u32) -> u64 {
-        let part = match self.part {
-            Part::List(which) | Part::ExpiringSet(which) => 2 * which + 1,
-            Part::Set(which) => 2 * which + 2,
+        let collection = match self.collection {
+            Collection::List(which) | Collection::ExpiringSet(which) => 2 * which + 1,
+            Collection::Set(which) => 2 * which + 2,
         };
-        u64::from(part) << 32 | u64::from(index)
+        u64::from(collection) << 32 | u64::from(index)
     }
 
     fn read(self, disk: &Disk, index: u32, buffer: &mut PieceBuffer) -> Result<()> {
@@ -103,7 +103,7 @@ pub(crate) struct PieceBuffer {
 
 pub(super) struct Overflow {
     /// There is an entry for about each [`OVERFLOW_BYTES`] on disk at most.
-    pieces: BTreeMap<(KeyId, Part), Pieces>,
+    pieces: BTreeMap<(KeyId, Collection), Pieces>,
     hasher: SeedableRandomState,
 }
 
@@ -115,7 +115,9 @@ impl Default for Overflow {
 
 impl Overflow {
     fn of_key(&self, key: KeyId) -> impl Iterator<Item = Pieces> {
-        self.pieces.range((key, Part::List(0))..=(key, Part::ExpiringSet(u32::MAX))).map(|it| *it.1)
+        self.pieces
+            .range((key, Collection::List(0))..=(key, Collection::ExpiringSet(u32::MAX)))
+            .map(|it| *it.1)
     }
 
     pub fn has(&self, key: KeyId) -> bool {
@@ -124,9 +126,10 @@ impl Overflow {
 
     /// Drops the pieces of one list of a key, or else all. If that fails, they only waste room.
     pub fn remove(&mut self, disk: &mut Disk, key: KeyId, list: Option<usize>) -> Result<()> {
-        let is_dropped = |it: &Pieces| list.is_none_or(|at| it.part == Part::List(at as u32));
+        let is_dropped =
+            |it: &Pieces| list.is_none_or(|at| it.collection == Collection::List(at as u32));
         let dropped: Vec<_> = self.of_key(key).filter(is_dropped).collect();
-        dropped.iter().for_each(|pieces| _ = self.pieces.remove(&(key, pieces.part)));
+        dropped.iter().for_each(|pieces| _ = self.pieces.remove(&(key, pieces.collection)));
         dropped.into_iter().try_for_each(|pieces| pieces.remove(disk, pieces.indices()))
     }
 }
@@ -145,27 +148,27 @@ impl Table {
     }
 
     #[inline(always)]
-    fn pieces_of(&self, slot: Slot, part: Part) -> Option<(&Disk, Pieces)> {
+    fn pieces_of(&self, slot: Slot, collection: Collection) -> Option<(&Disk, Pieces)> {
         let disk = self.overflows(slot).then_some(self.disk.as_deref())??;
-        Some((disk, *self.overflow.pieces.get(&(self.id_of(slot, disk), part))?))
+        Some((disk, *self.overflow.pieces.get(&(self.id_of(slot, disk), collection))?))
     }
 
     /// The sets and appended lists of a key that are worth moving, if they have `enough` bytes in all.
-    fn large_parts(&self, slot: Slot, enough: usize) -> Vec<Part> {
+    fn large_collections(&self, slot: Slot, enough: usize) -> Vec<Collection> {
         let (of, enough) = (&self.current, enough.max(LEAST_BYTES));
         let lists = self.format.state.lists.iter().enumerate().filter_map(|(at, list)| {
-            let part = match list.in_set {
-                Some(_) => Part::ExpiringSet(at as u32),
-                None => list.may_overflow.then_some(Part::List(at as u32))?,
+            let collection = match list.in_set {
+                Some(_) => Collection::ExpiringSet(at as u32),
+                None => list.may_overflow.then_some(Collection::List(at as u32))?,
             };
-            Some((part, of.lists[at].movable_bytes(of.list_ref(slot, at), enough)))
+            Some((collection, of.lists[at].movable_bytes(of.list_ref(slot, at), enough)))
         });
-        let sets = of
-            .hashed_sets()
-            .map(|(at, set)| (Part::Set(at as u32), set.bytes_of(of.set_ref(slot, at), enough)));
-        let parts: Vec<_> = lists.chain(sets).filter(|it| it.1 >= LEAST_BYTES).collect();
-        let is_enough = parts.iter().map(|it| it.1).sum::<usize>() >= enough;
-        parts.into_iter().filter(|_| is_enough).map(|(part, _)| part).collect()
+        let sets = of.hashed_sets().map(|(at, set)| {
+            (Collection::Set(at as u32), set.bytes_of(of.set_ref(slot, at), enough))
+        });
+        let collections: Vec<_> = lists.chain(sets).filter(|it| it.1 >= LEAST_BYTES).collect();
+        let is_enough = collections.iter().map(|it| it.1).sum::<usize>() >= enough;
+        collections.into_iter().filter(|_| is_enough).map(|(collection, _)| collection).collect()
     }
 
     /// Moves a key's sets and appended lists to disk, if they have `enough` bytes in all. Returns whether
@@ -176,32 +179,32 @@ impl Table {
         if self.current.lists.is_empty() || self.is_sliced() {
             return Ok(false);
         }
-        let mut parts = self.large_parts(slot, enough);
+        let mut collections = self.large_collections(slot, enough);
         if self.expiry.is_on
             && !self.expiry.is_restoring
-            && (self.overflows(slot) || !parts.is_empty())
+            && (self.overflows(slot) || !collections.is_empty())
         {
             self.drop_expired(&[slot])?;
-            parts = self.large_parts(slot, enough);
+            collections = self.large_collections(slot, enough);
         }
-        if parts.is_empty() {
+        if collections.is_empty() {
             return Ok(false);
         }
         self.save(slot)?;
         self.with_disk(|table, disk| {
             let key = table.id_of(slot, disk);
-            parts.into_iter().try_for_each(|part| {
-                let known = table.overflow.pieces.get(&(key, part)).copied();
-                let mut pieces = known.unwrap_or(Pieces::none(key, part));
-                let moved = match part {
-                    Part::List(at) => table.move_list(slot, at as usize, &mut pieces, disk),
-                    Part::Set(at) => table.move_set(slot, at as usize, &mut pieces, disk),
-                    Part::ExpiringSet(at) => {
+            collections.into_iter().try_for_each(|collection| {
+                let known = table.overflow.pieces.get(&(key, collection)).copied();
+                let mut pieces = known.unwrap_or(Pieces::none(key, collection));
+                let moved = match collection {
+                    Collection::List(at) => table.move_list(slot, at as usize, &mut pieces, disk),
+                    Collection::Set(at) => table.move_set(slot, at as usize, &mut pieces, disk),
+                    Collection::ExpiringSet(at) => {
                         table.move_expiring_set(slot, at as usize, &mut pieces, disk)
                     }
                 };
                 if pieces.count > 0 {
-                    table.overflow.pieces.insert((key, part), pieces);
+                    table.overflow.pieces.insert((key, collection), pieces);
                     table.current.marks[slot as usize] |= OVERFLOWS;
                 }
                 moved
@@ -240,11 +243,13 @@ impl Table {
     pub(super) fn overflowed_rows(&self, disk: &Disk, id: KeyId) -> Result<RowCounts> {
         let (mut rows, state, mut buffer) = ([0; 2], &self.format.state, PieceBuffer::default());
         for pieces in self.overflow.of_key(id) {
-            let input = match pieces.part {
-                Part::List(at) | Part::ExpiringSet(at) => state.lists[at as usize].feed.input,
-                Part::Set(at) => state.sets[at as usize].columns.input(),
+            let input = match pieces.collection {
+                Collection::List(at) | Collection::ExpiringSet(at) => {
+                    state.lists[at as usize].feed.input
+                }
+                Collection::Set(at) => state.sets[at as usize].columns.input(),
             };
-            if let Part::List(_) = pieces.part {
+            if let Collection::List(_) = pieces.collection {
                 rows[input] += pieces.size - pieces.expired;
                 continue;
             }
@@ -267,8 +272,8 @@ impl Table {
         let mut buffer = PieceBuffer::default();
         for pieces in self.overflow.of_key(id) {
             for index in 0..pieces.count - pieces.first {
-                let lists = match pieces.part {
-                    Part::List(which) => {
+                let lists = match pieces.collection {
+                    Collection::List(which) => {
                         let (which, packing) =
                             (which as usize, self.current.lists[which as usize].packing());
                         let list = OlderEntries { disk, pieces, packing }
@@ -282,8 +287,8 @@ impl Table {
                         self.write_more(key, entries, sink)?;
                         continue;
                     }
-                    Part::Set(which) => &self.format.state.sets[which as usize].lists[..],
-                    Part::ExpiringSet(which) => &[ListState(which as usize)],
+                    Collection::Set(which) => &self.format.state.sets[which as usize].lists[..],
+                    Collection::ExpiringSet(which) => &[ListState(which as usize)],
                 };
                 let values = Vec::from_iter(self.values_in((disk, pieces), index, &mut buffer)?);
                 let entries = lists.iter().enumerate().flat_map(|(bit, list)| {

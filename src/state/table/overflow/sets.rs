@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use super::{Overflow, Part, PieceBuffer, Pieces, push_packed};
+use super::{Collection, Overflow, PieceBuffer, Pieces, push_packed};
 use crate::error::Result;
 use crate::state::batch::KeyIndex;
 use crate::state::disk::Disk;
@@ -82,12 +82,12 @@ impl Pieces {
 }
 
 impl Table {
-    /// How the buckets of a part are packed, and the latest write time that has expired in them.
+    /// How the buckets of a collection are packed, and the latest write time that has expired in them.
     fn buckets_of(&self, pieces: Pieces) -> (Packing, i64) {
         let (state, group) = (&self.format.state, pieces.key.group());
-        let (set, cutoff) = match pieces.part {
-            Part::Set(set) => (set as usize, None),
-            Part::List(list) | Part::ExpiringSet(list) => {
+        let (set, cutoff) = match pieces.collection {
+            Collection::Set(set) => (set as usize, None),
+            Collection::List(list) | Collection::ExpiringSet(list) => {
                 let set = state.lists[list as usize].in_set.map_or(0, |(set, _)| set.0);
                 (set, Some(self.expiry.entry_cutoff(list as usize, group)))
             }
@@ -112,15 +112,15 @@ impl Table {
         Ok(values.filter(move |&(.., time)| time > cutoff))
     }
 
-    /// The bits under which a part of a key has a value on disk.
+    /// The bits under which a collection of a key has a value on disk.
     fn bits_on_disk(
         &self,
         slot: Slot,
-        part: Part,
+        collection: Collection,
         value: Row,
         buffer: &mut PieceBuffer,
     ) -> Result<u32> {
-        let Some((disk, pieces)) = self.pieces_of(slot, part) else { return Ok(0) };
+        let Some((disk, pieces)) = self.pieces_of(slot, collection) else { return Ok(0) };
         let ((packing, cutoff), hash) = (self.buckets_of(pieces), self.overflow.hash(value));
         pieces.read(disk, pieces.bucket_of(hash), buffer)?;
         let is_live =
@@ -139,7 +139,8 @@ impl Table {
         if self.has_overflow() {
             let mut buffer = PieceBuffer::default();
             for ((slot, value), bits) in values.zip(bits).filter(|(_, bits)| **bits != 0) {
-                *bits &= !self.bits_on_disk(slot, Part::Set(set as u32), value, &mut buffer)?;
+                *bits &=
+                    !self.bits_on_disk(slot, Collection::Set(set as u32), value, &mut buffer)?;
             }
         }
         Ok(())
@@ -153,7 +154,7 @@ impl Table {
         value: Row,
         buffer: &mut PieceBuffer,
     ) -> Result<bool> {
-        Ok(self.bits_on_disk(key.0, Part::ExpiringSet(list.0 as u32), value, buffer)? != 0)
+        Ok(self.bits_on_disk(key.0, Collection::ExpiringSet(list.0 as u32), value, buffer)? != 0)
     }
 
     pub(super) fn move_set(
@@ -164,7 +165,7 @@ impl Table {
         disk: &mut Disk,
     ) -> Result<()> {
         let Some(set) = &self.current.sets[which] else { return Ok(()) };
-        let values = || set.slots_of(self.current.set_ref(slot, which));
+        let values = || set.places_of(self.current.set_ref(slot, which));
         let value = |value| (set.get(value).0, set.get(value).1, NOT_STARTED);
         let (added, _) = self.add_to_buckets(values, value, pieces, disk)?;
         self.counters.spilled_bytes += added;
