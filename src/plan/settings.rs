@@ -36,11 +36,12 @@ struct Given {
 }
 
 /// Asks for a job inside Flink's own, in which a node that cannot run natively stays on Flink. Scans,
-/// `VALUES`, lookup joins and sinks always stay there, and an exchange runs wherever its readers do.
+/// watermark assigners, `VALUES`, lookup joins and sinks always stay there, and an exchange runs wherever
+/// its readers do.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PlacementSettings {
-    /// The ids of nodes that must stay on Flink. All that stayed in one job yield that job again.
+    /// The ids of nodes that ran on Flink before a restore. All that stayed in one job yield that job again.
     pub on_flink: HashSet<u64>,
     /// The ids of sinks whose materializer must stay on Flink.
     pub materializers_on_flink: HashSet<u64>,

@@ -165,7 +165,7 @@ fn any_one_node_can_stay_on_flink() {
             let is_its = |it: &&Value| it["flink_node"] == node && it["kind"] == "operator";
             assert_eq!(nodes(&job).find(is_its), None, "{name}");
             let needed = [
-                "asked to stay",
+                "before the restore",
                 "phases of an aggregate",
                 "its mini-batches",
                 "as one row",
@@ -242,7 +242,7 @@ fn what_cannot_run_natively_stays_on_flink() {
 
 #[test]
 fn what_gains_nothing_stays_on_flink() {
-    let stateless = [("calc", "no state"), ("watermark", "no state"), ("calc", "no state")];
+    let stateless = [("calc", "no state"), ("calc", "no state")];
     let job = assert_kept(&Case::own("lengths"), json!({}), &stateless);
     assert_eq!(job["stages"], json!([]));
 
@@ -252,8 +252,36 @@ fn what_gains_nothing_stays_on_flink() {
 
     let mode =
         |mode| Case::own("count_mini").with("assigner", "miniBatchInterval/mode", json!(mode));
-    assert_kept(&mode("ProcTime"), json!({}), &[]);
-    assert_kept(&mode("RowTime"), json!({}), &[("mini-batch", "late")]);
+    let has_assigner_on_flink = |name| {
+        let job = assert_kept(&mode(name), json!({}), &[]);
+        let assigner = mode(name).node("assigner")["id"].clone();
+        items(&job["placement"]).any(|it| it["node"] == assigner && it["native"] == false)
+    };
+    assert!(!has_assigner_on_flink("ProcTime") && has_assigner_on_flink("RowTime"));
+}
+
+#[test]
+fn no_stage_has_more_inputs_than_flink_allows() {
+    let union_with_more_scans = |count: u64| {
+        let mut case = Case::own("union_of_totals");
+        let union = case.inputs_of(id(&case.clone().node("sink")["id"]))[0];
+        let calc = case.inputs_of(union)[1];
+        let branch = [case.inputs_of(calc)[0], calc].map(|node| case.flink_node(node).clone());
+        for first in (0..count).map(|number| 1000 + 2 * number) {
+            for (mut node, (id, target)) in
+                branch.clone().into_iter().zip([(first, first + 1), (first + 1, union)])
+            {
+                node["id"] = id.into();
+                case.plan["nodes"].as_array_mut().unwrap().push(node);
+                let edge = json!({"source": id, "target": target});
+                case.plan["edges"].as_array_mut().unwrap().push(edge);
+            }
+        }
+        case
+    };
+    // The union has two inputs of its own.
+    assert_kept(&union_with_more_scans(61), json!({"everything": true}), &[]);
+    assert_kept(&union_with_more_scans(62), json!({"everything": true}), &[("union", "63 inputs")]);
 }
 
 #[test]
@@ -262,7 +290,7 @@ fn a_materializer_runs_natively_where_it_can() {
     let (sink, aggregate) = (case.node("sink")["id"].clone(), case.node("aggregate")["id"].clone());
     let is_materialized = |job: Value| items(&job["sinks"]).any(|it| it["materialized"] == true);
     assert!(is_materialized(assert_kept(&case, json!({"on_flink": [sink]}), &[])));
-    let kept = [("calc", "no state"), ("group", "asked")];
+    let kept = [("calc", "no state"), ("group", "restore")];
     assert!(is_materialized(assert_kept(&case, json!({"on_flink": [aggregate]}), &kept)));
 
     let job = case.placed(json!({"materializers_on_flink": [sink]}));
@@ -275,7 +303,7 @@ fn a_materializer_runs_natively_where_it_can() {
 #[test]
 fn a_key_that_does_not_hold_is_mended_only_in_front_of_a_native_materializer() {
     let mut case = Case::own("ranked_by_key");
-    let job = assert_kept(&case, json!({}), &[]);
+    let job = assert_kept(&case, json!({}), &[("calc", "no state")]);
     assert_eq!(
         (&job["sinks"][0]["materialized"], &job["sinks"][0]["changelog"]),
         (&json!(true), &json!("upsert"))
@@ -283,7 +311,7 @@ fn a_key_that_does_not_hold_is_mended_only_in_front_of_a_native_materializer() {
 
     let sink = case.node("sink")["id"].clone();
     let job = case.placed(json!({"materializers_on_flink": [sink]}));
-    assert!(matches!(&case.avoidable(&job)[..], [only] if only.starts_with("rank")));
+    assert!(matches!(&case.avoidable(&job)[..], [_, last] if last.starts_with("rank")));
 }
 
 #[test]

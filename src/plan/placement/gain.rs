@@ -43,11 +43,9 @@ impl Placement<'_> {
                     _ => false,
                 };
         }
-        for (place, node) in self.nodes.iter().enumerate() {
-            if narrows[place] && self.producers(place).iter().all(|&it| !self.is_native(it)) {
+        for (place, narrows) in narrows.into_iter().enumerate() {
+            if narrows && self.producers(place).iter().all(|&it| !self.is_native(it)) {
                 self.keep(place, "fewer rows or fields cross behind it");
-            } else if node.field("miniBatchInterval")["mode"] == "RowTime" {
-                self.keep(place, "it holds watermarks back, which decides what rows are late");
             }
         }
     }

@@ -14,12 +14,14 @@ use planned::Planned;
 pub(super) use planned::Role;
 
 use super::compiled::{CompiledNode, CompiledPlan};
-use super::job::{Job, Placed, Refusal};
+use super::job::{Job, NodeKind, Placed, Refusal, Stage};
 use super::settings::{PlacementSettings, Settings};
 use crate::error::{Error, Result};
 
 /// After so many rounds, a refused node takes all with it that it is connected to.
 const EXACT_ROUNDS: usize = 12;
+
+const MAX_STAGE_INPUTS: usize = 63;
 
 /// Where a node runs. An exchange runs wherever it has a reader, and a sink is native if its materializer is.
 pub(super) struct Site<'a> {
@@ -50,13 +52,25 @@ pub(super) fn place(
     let mut rounds = 0;
     loop {
         placement.settle();
-        let job = super::job_of(plan, settings, Some(&placement.sites()))?;
+        let mut job = super::job_of(plan, settings, Some(&placement.sites()))?;
+        job.refusals.extend(job.stages.iter().filter_map(refusal_of_inputs));
         if job.refusals.is_empty() {
             return Ok(Job { placement: placement.report(), ..job });
         }
         rounds += 1;
         placement.take_refusals(&job.refusals, rounds > EXACT_ROUNDS)?;
     }
+}
+
+/// Refuses the node at which a stage gets more inputs than Flink allows an operator.
+fn refusal_of_inputs(stage: &Stage) -> Option<Refusal> {
+    let mut inputs = 0;
+    let node = stage.nodes.iter().find(|node| {
+        inputs += usize::from(matches!(node.kind, NodeKind::Input { .. }));
+        inputs > MAX_STAGE_INPUTS && node.inputs.len() > 1
+    })?;
+    let reason = format!("its stage would have more than Flink's {MAX_STAGE_INPUTS} inputs");
+    Some(Refusal::new(node.flink_node, reason))
 }
 
 fn refusals_of_whole_plan(plan: &CompiledPlan) -> Vec<Refusal> {
@@ -102,11 +116,14 @@ impl<'a> Placement<'a> {
     fn first_reason(&self, node: usize) -> Option<String> {
         let listed = match self.planned[node].role {
             Role::ReadsTable => return Some("Flink reads its table".into()),
+            Role::TimesRows => {
+                return Some("its timing decides which of its source's rows are late".into());
+            }
             Role::Exchange => return None,
             Role::Sink { .. } => &self.wanted.materializers_on_flink,
             Role::EarlyPhase | Role::Other => &self.wanted.on_flink,
         };
-        listed.contains(&self.nodes[node].id).then(|| "it was asked to stay on Flink".into())
+        listed.contains(&self.nodes[node].id).then(|| "it ran on Flink before the restore".into())
     }
 
     fn is_exchange(&self, node: usize) -> bool {
@@ -238,7 +255,8 @@ impl<'a> Placement<'a> {
                 (Role::Exchange, _) => {
                     (site.is_on_flink.then(|| "it has a reader on Flink".into()), false)
                 }
-                (role, _) => (reason.clone(), site.is_on_flink && role != Role::ReadsTable),
+                (Role::ReadsTable | Role::TimesRows, _) => (reason.clone(), false),
+                _ => (reason.clone(), site.is_on_flink),
             }
         });
         let mut placed = Vec::from_iter(self.nodes.iter().zip(placed));

@@ -14,6 +14,9 @@ use crate::plan::translate::plain_column;
 pub(in crate::plan) enum Role {
     /// A scan, VALUES or a lookup join.
     ReadsTable,
+    /// An assigner of watermarks, or of mini-batches by them. Only Flink's own emits a watermark after
+    /// the very rows that it does in a stock job, and can tell back pressure from an idle source.
+    TimesRows,
     Sink {
         materializes: bool,
         /// Whether Flink has planned to give it updates with no `-U`.
@@ -127,6 +130,10 @@ fn role(node: &CompiledNode, inputs: &[&Planned], version: (u32, u32)) -> Role {
         }
         _ if node.inputs.is_empty() => Role::ReadsTable,
         "lookup-join" => Role::ReadsTable,
+        "watermark-assigner" => Role::TimesRows,
+        "mini-batch-assigner" if node.field("miniBatchInterval")["mode"] == "RowTime" => {
+            Role::TimesRows
+        }
         "exchange" if matches!(inputs, [input] if input.role != Role::Exchange) => Role::Exchange,
         "local-group-aggregate" | "incremental-group-aggregate" | "local-window-aggregate" => {
             Role::EarlyPhase
