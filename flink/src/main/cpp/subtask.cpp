@@ -3,6 +3,7 @@
 #include <folly/json.h>
 #include <velox/common/memory/Memory.h>
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 
@@ -15,7 +16,8 @@
 namespace rowkind::flink {
 namespace {
 
-/// The most that the rows under way may take beside the state.
+/// The most that the rows under way, and the index of the disk, may take beside
+/// the state.
 constexpr int64_t kWorkingBytes = int64_t{64} << 20;
 constexpr uint64_t kMaxOutputRows = 2'048;
 
@@ -26,6 +28,11 @@ fv::memory::MemoryManager& memory() {
     return fv::memory::memoryManager();
   }();
   return *manager;
+}
+
+/// How much of a stage's managed memory its state may keep between two runs.
+int64_t stateBytesOf(int64_t managedBytes) {
+  return std::max(managedBytes - kWorkingBytes, managedBytes / 2);
 }
 
 int32_t intOf(const folly::dynamic& object, const char* name) {
@@ -117,7 +124,7 @@ Subtask::Subtask(
     const folly::dynamic& stage,
     const folly::dynamic& settings,
     const JavaCall& call)
-    : stateBytes_(settings["stateBytes"].asInt()),
+    : stateBytes_(stateBytesOf(settings["managedBytes"].asInt())),
       root_(memory().addRootPool("", stateBytes_ + kWorkingBytes)),
       pool_(root_->addLeafChild("rows")),
       task_(makeTask(stage, settings, call, root_)) {
@@ -205,6 +212,7 @@ void Subtask::keepToBudget() {
 
 void Subtask::restoreChunk() {
   task_.restore(std::exchange(chunk_, {}));
+  keepToBudget();
 }
 
 std::string Subtask::stats() const {

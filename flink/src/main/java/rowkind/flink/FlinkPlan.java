@@ -12,6 +12,8 @@ import java.util.function.Supplier;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
+import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
 import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.catalog.ContextResolvedTable;
 import org.apache.flink.table.connector.ChangelogMode;
@@ -47,7 +49,9 @@ final class FlinkPlan {
     // A compiled plan may be explained and run many times, and a node keeps what it became.
     nodes().forEach(node -> node.change("transformation", null));
     try {
-      return internals.translateGraph(graph);
+      List<Transformation<?>> translated = internals.translateGraph(graph);
+      nodes().stream().filter(Node::isScan).forEach(Node::acceptSourceStateOfFlink1);
+      return translated;
     } finally {
       while (!undos.isEmpty()) {
         undos.pop().run();
@@ -75,6 +79,8 @@ final class FlinkPlan {
 
     /** The sink of the first statement that reads it. */
     final Node root;
+
+    private String uidPrefix;
 
     private Node(int id, Object execNode, Node root) {
       this.id = id;
@@ -136,6 +142,18 @@ final class FlinkPlan {
           ExecutionConfigOptions.UidGeneration.ALWAYS);
       config.set(ExecutionConfigOptions.TABLE_EXEC_UID_FORMAT, prefix + "<transformation>");
       change("persistedConfig", config);
+      uidPrefix = prefix;
+    }
+
+    /** Flink 1.20 gives a scan's operator this uid, while later ones keep the connector's own. */
+    private void acceptSourceStateOfFlink1() {
+      Transformation<?> source = translate();
+      // These follow a source that has a parallelism of its own.
+      while (source instanceof PartitionTransformation
+          || source instanceof SourceTransformationWrapper) {
+        source = source.getInputs().get(0);
+      }
+      source.setUidHash(Series.operatorId(uidPrefix + "source").toHexString());
     }
 
     private List<?> edges() {

@@ -18,6 +18,8 @@ import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.runtime.state.StreamStateHandle;
 import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 import org.apache.flink.table.api.TableException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,8 +29,8 @@ import org.slf4j.LoggerFactory;
  * cannot move between Flink and a native stage, so each node must run where it ran before.
  */
 final class Savepoint {
-  static final String ON_FLINK = "on_flink";
-  static final String MATERIALIZERS_ON_FLINK = "materializers_on_flink";
+  private static final String ON_FLINK = "on_flink";
+  private static final String MATERIALIZERS_ON_FLINK = "materializers_on_flink";
 
   private static final Logger LOG = LoggerFactory.getLogger(Savepoint.class);
   private static final String IGNORE = "execution.state-recovery.ignore-unclaimed-state";
@@ -117,12 +119,39 @@ final class Savepoint {
     return !stages.isEmpty() || finished.isEmpty();
   }
 
-  boolean ranOnFlink(String key) {
-    return keysOnFlink.contains(key);
+  /** What a checkpoint keeps of a placement. A sink is avoidable if its materializer is on Flink. */
+  static ObjectNode record(
+      FlinkPlan plan, Names names, Set<Integer> idsOnFlink, Set<Integer> avoidable) {
+    ObjectNode record = Json.object();
+    ArrayNode onFlink = record.putArray(ON_FLINK);
+    ArrayNode materializers = record.putArray(MATERIALIZERS_ON_FLINK);
+    for (FlinkPlan.Node node : plan.nodes()) {
+      if (node == node.root && avoidable.contains(node.id)) {
+        materializers.add(names.keyOf(node));
+      } else if (idsOnFlink.contains(node.id)) {
+        onFlink.add(names.keyOf(node));
+      }
+    }
+    return record;
   }
 
-  boolean materializedOnFlink(String key) {
-    return keysOfMaterializers.contains(key);
+  /** The library's setting. What ran natively does so again, whatever this release thinks it gains. */
+  ObjectNode placementOf(FlinkPlan plan, Names names) {
+    // Only a plan with native stages leaves a record, and that has at least its sources.
+    boolean wasOnFlink = plan.nodes().stream().map(names::keyOf).noneMatch(keysOnFlink::contains);
+    ObjectNode placement = Json.object().put("everything", true);
+    ArrayNode onFlink = placement.putArray(ON_FLINK);
+    ArrayNode materializers = placement.putArray(MATERIALIZERS_ON_FLINK);
+    for (FlinkPlan.Node node : plan.nodes()) {
+      String key = names.keyOf(node);
+      if (wasOnFlink || keysOnFlink.contains(key)) {
+        onFlink.add(node.id);
+      }
+      if (node == node.root && (wasOnFlink || keysOfMaterializers.contains(key))) {
+        materializers.add(node.id);
+      }
+    }
+    return placement;
   }
 
   /** Flink would let a new operator start empty without a word. */

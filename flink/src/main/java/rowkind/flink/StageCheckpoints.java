@@ -99,7 +99,7 @@ final class StageCheckpoints {
       }
       return upload.toAsyncSnapshotFutureTask(cancellation);
     } catch (IOException | RuntimeException e) {
-      upload.cleanupProvidedResources();
+      upload.abandon();
       throw e;
     }
   }
@@ -175,6 +175,11 @@ final class StageCheckpoints {
       }
       completeFiles.stream().filter(it -> deltas.contains(it.getLocalPath())).forEach(kept::add);
       storage.reusePreviousStateHandle(handlesOf(kept));
+    }
+
+    /** Frees the checkpoint, unless Flink has done so because the task is being cancelled. */
+    void abandon() {
+      cancel();
     }
 
     @Override

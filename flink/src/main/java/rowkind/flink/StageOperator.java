@@ -38,9 +38,6 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
 
   private static final int TICKS_FOR_METRICS = 20;
 
-  /** What an operator may hold beside its state: the rows under way, and the index of the disk. */
-  private static final long OVERHEAD_BYTES = 64 << 20;
-
   final transient List<StageInput> inputs = new ArrayList<>();
 
   private final StageSpec spec;
@@ -70,8 +67,7 @@ abstract class StageOperator extends AbstractStreamOperatorV2<RowData> {
   public void initializeState(StateInitializationContext context) throws Exception {
     NativeLibrary.load();
     long share = reserveMemory();
-    long stateBytes = Math.max(share - OVERHEAD_BYTES, share / 2);
-    task = Native.create(spec.json, Json.write(TaskSettings.of(spec, flinkTask, config, stateBytes)));
+    task = Native.create(spec.json, Json.write(TaskSettings.of(spec, flinkTask, config, share)));
     Environment environment = flinkTask.getEnvironment();
     TaskInfo info = environment.getTaskInfo();
     KeyGroupRange keyGroups =

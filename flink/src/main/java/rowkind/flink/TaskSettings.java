@@ -14,7 +14,7 @@ import org.apache.flink.streaming.runtime.tasks.StreamTask;
 final class TaskSettings {
   private TaskSettings() {}
 
-  static ObjectNode of(StageSpec spec, StreamTask<?, ?> task, StreamConfig config, long stateBytes) {
+  static ObjectNode of(StageSpec spec, StreamTask<?, ?> task, StreamConfig config, long managedBytes) {
     Environment environment = task.getEnvironment();
     TaskInfo info = environment.getTaskInfo();
     File[] directories = environment.getIOManager().getSpillingDirectories();
@@ -23,7 +23,7 @@ final class TaskSettings {
             .put("subtask", info.getIndexOfThisSubtask())
             .put("parallelism", info.getNumberOfParallelSubtasks())
             .put("keyGroups", info.getMaxNumberOfParallelSubtasks())
-            .put("stateBytes", stateBytes)
+            .put("managedBytes", managedBytes)
             .put("allowsChanges", spec.allowsChanges)
             .put(
                 "spillDirectory",

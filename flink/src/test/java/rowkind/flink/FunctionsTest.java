@@ -2,7 +2,7 @@ package rowkind.flink;
 
 import static org.apache.flink.table.api.Expressions.$;
 import static org.apache.flink.table.api.Expressions.call;
-import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import java.math.BigDecimal;
 import java.time.LocalDateTime;
@@ -82,7 +82,10 @@ class FunctionsTest {
           session.tables.createTemporaryView(
               "pages", clicks.select(call(Shown.class, $("page")).as("text")));
           String plan = session.tables.explainSql("SELECT DISTINCT * FROM greetings");
-          assertFalse(plan.contains("flink   GroupAggregate"), plan);
+          assertEquals(
+              session.tables.getConfig().get(PlannerHook.ENABLED),
+              plan.contains("native  GroupAggregate"),
+              plan);
           return session.start(
               session.insertAll(
                   List.of(

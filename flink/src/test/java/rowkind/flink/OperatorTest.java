@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -72,6 +73,25 @@ class OperatorTest {
         assertTrue(readings.stream().allMatch(reading -> reading.node() != null), name);
       }
       assertTrue(Native.heldBytes() > 0);
+    }
+  }
+
+  @Test
+  void aWindowOnTheClockClosesWhileNoRowComes() throws Exception {
+    List<Event> clicks = clicks(25, 10);
+    clicks.add(new Recording.Pause(1));
+    String query =
+        """
+        WITH timed AS (SELECT user_id, PROCTIME() AS now FROM clicks)
+        SELECT COUNT(*) AS n FROM TABLE(TUMBLE(TABLE timed, DESCRIPTOR(now), INTERVAL '1' SECOND))
+        GROUP BY user_id, window_start, window_end
+        """;
+    try (Session session = new Session(Mode.STRICT, Map.of("clicks", clicks), Map.of())) {
+      Job job = Shop.queries(query).start(session);
+      Received sink = session.recording.sink("query_0");
+      job.await(
+          "each row is counted",
+          () -> sink.table().stream().mapToInt(row -> Integer.parseInt(row.get(0))).sum() == 25);
     }
   }
 
@@ -236,7 +256,7 @@ class OperatorTest {
   }
 
   @Test
-  void stateBeyondTheManagedMemorySpills() throws Exception {
+  void stateBeyondTheManagedMemorySpillsAndRestores(@TempDir Path directory) throws Exception {
     int keys = 12_000;
     int keyBytes = (int) (2 * Cluster.MANAGED_BYTES_PER_SLOT / keys);
     List<Event> clicks = new ArrayList<>();
@@ -245,17 +265,25 @@ class OperatorTest {
     }
     clicks.add(keys, new Recording.Pause(1));
     Map<String, List<Event>> events = Map.of("clicks", clicks);
-    Map<String, String> options = Map.of("parallelism.default", "1");
+    Map<String, String> options =
+        Map.of(
+            "parallelism.default", "1", "execution.checkpointing.dir", directory.toUri().toString());
     Session.Work work =
         Shop.queries("SELECT SUM(click_id) AS total, COUNT(*) AS n FROM clicks GROUP BY page");
+    Path savepoint;
     try (Session session = new Session(Mode.FALLBACK, events, options)) {
       Job job = work.start(session);
       job.await("all keys are stored", () -> session.recording.sink("query_0").count.get() == keys);
       assertTrue(
           Native.heldBytes() <= Cluster.MANAGED_BYTES_PER_SLOT, Native.heldBytes() + " bytes");
       job.await("keys are on disk", () -> Gauges.sum(job.id(), "spilled_keys") > 0);
+      savepoint = job.stopWithSavepoint(directory, SavepointFormatType.CANONICAL);
+    }
+    Map<String, String> restoring = new HashMap<>(options);
+    restoring.put(SnapshotsTest.RESTORE, savepoint.toUri().toString());
+    try (Session session = new Session(Mode.FALLBACK, events, restoring)) {
       session.recording.resume(1);
-      job.finish();
+      work.start(session).finish();
       session.assertResults(Session.stockResults(events, options, work));
     }
   }

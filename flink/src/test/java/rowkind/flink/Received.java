@@ -47,6 +47,8 @@ final class Received {
   /** Whether each row takes a millisecond, which puts the job under back pressure. */
   volatile boolean slow;
 
+  volatile boolean failsCheckpoints;
+
   volatile String changelog;
 
   /** The columns of the primary key. */

@@ -1,12 +1,16 @@
 package rowkind.flink;
 
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.state.ListState;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.common.typeutils.base.array.StringArraySerializer;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.state.CheckpointStreamFactory;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -16,6 +20,7 @@ import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
 import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
@@ -101,6 +106,21 @@ record RecordedSink(int recording, String table, DataType type, ChangelogMode mo
         changes.add(new Change(Long.parseLong(stored[0]), stored[1], Received.NO_TIMESTAMP, cells));
       }
       received.restored.addAll(changes);
+    }
+
+    @Override
+    public OperatorSnapshotFutures snapshotState(
+        long id, long time, CheckpointOptions options, CheckpointStreamFactory storage)
+        throws Exception {
+      OperatorSnapshotFutures futures = super.snapshotState(id, time, options, storage);
+      if (received.failsCheckpoints) {
+        futures.setKeyedStateRawFuture(
+            new FutureTask<>(
+                () -> {
+                  throw new IOException("The sink's upload has failed");
+                }));
+      }
+      return futures;
     }
 
     @Override

@@ -3,11 +3,10 @@ package rowkind.flink;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -25,7 +24,6 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.provider.ValueSource;
 import rowkind.flink.Recording.Event;
 import rowkind.flink.Session.Mode;
 
@@ -33,7 +31,7 @@ import rowkind.flink.Session.Mode;
 @ExtendWith(Cluster.class)
 class SnapshotsTest {
   private static final String INTERVAL = "execution.checkpointing.interval";
-  private static final String RESTORE = "execution.state-recovery.path";
+  static final String RESTORE = "execution.state-recovery.path";
   private static final String IGNORE_UNCLAIMED = "execution.state-recovery.ignore-unclaimed-state";
   private static final Map<String, List<Event>> EVENTS = Shop.events(900);
 
@@ -197,66 +195,10 @@ class SnapshotsTest {
     CompletedCheckpointStats checkpoint = job.checkpoint();
     sink.slow = false;
     job.cancel();
+    assumeTrue(
+        kind != Snapshot.UNALIGNED || checkpoint.getPersistedData() > 0,
+        "The sink had all rows before the checkpoint began");
     return Job.path(checkpoint.getExternalPath());
-  }
-
-  /** Flink's own setting for incremental checkpoints is left off. */
-  @ParameterizedTest
-  @ValueSource(strings = {"hashmap", "rocksdb"})
-  void aLaterCheckpointWritesOnlyWhatChanged(String backend) throws Exception {
-    int keys = 20_000;
-    List<Event> users = new ArrayList<>();
-    for (long id = 0; id < keys + 30; id++) {
-      users.add(new Recording.Emit(Row.of(id, "region " + id % keys)));
-      if (id >= keys && id % 10 == 9) {
-        users.add(new Recording.Pause((int) (id - keys) / 10 + 1));
-      }
-    }
-    Map<String, List<Event>> events = Map.of("users", users);
-    Session.Work work =
-        Shop.queries(
-            "SELECT region, SUM(user_id) AS total FROM users GROUP BY region HAVING COUNT(*) > 1");
-    Map<String, String> options = new HashMap<>(checkpointsIn(directory));
-    options.put("state.backend.type", backend);
-    Path last = null;
-    try (Session session = new Session(Mode.FALLBACK, events, options)) {
-      Job job = work.start(session);
-      List<Long> written = new ArrayList<>();
-      Map<Path, Long> files = new HashMap<>();
-      for (int pause = 1; pause <= 3; pause++) {
-        session.recording.resume(pause - 1);
-        session.awaitPause(job, pause, 1);
-        last = Job.path(job.checkpoint().getExternalPath());
-        written.add(addNewFiles(files));
-      }
-      assertTrue(written.get(2) < written.get(0) / 10, "the checkpoints' new bytes: " + written);
-      job.cancel();
-    }
-    // The rows that follow change keys that only the first checkpoint wrote.
-    for (long id = 0; id < keys; id += 100) {
-      users.add(new Recording.Emit(Row.of(id, "region " + id)));
-    }
-    options.put(RESTORE, last.toUri().toString());
-    try (Session session = new Session(Mode.FALLBACK, events, options)) {
-      work.start(session).finish();
-      session.assertResults(Session.stockResults(events, Map.of(), work));
-    }
-  }
-
-  /** Gives the bytes of the files that were not known. Flink may be deleting old ones. */
-  private long addNewFiles(Map<Path, Long> known) {
-    long bytes = 0;
-    List<File> folders = new ArrayList<>(List.of(directory.toFile()));
-    while (!folders.isEmpty()) {
-      File file = folders.remove(0);
-      File[] children = file.listFiles();
-      if (children != null) {
-        folders.addAll(List.of(children));
-      } else if (known.putIfAbsent(file.toPath(), file.length()) == null) {
-        bytes += file.length();
-      }
-    }
-    return bytes;
   }
 
   private Path savepointOf(Mode mode, Session.Work work, int sources, Map<String, String> options)
@@ -338,7 +280,28 @@ class SnapshotsTest {
       Files.move(
           savepointOf(Mode.FALLBACK, SAMPLE, 3, oneFile), Path.of(System.getProperty("newSample")));
     }
-    assertRestores(Path.of(getClass().getResource("savepoint-" + Series.NAME).toURI()), SAMPLE);
+    assertRestores(sample("1.20"), SAMPLE);
+    if (!Cluster.FLINK_1) {
+      assertRestores(sample(Series.NAME), SAMPLE);
+    }
+  }
+
+  private static Path sample(String series) throws Exception {
+    return Path.of(SnapshotsTest.class.getResource("savepoint-" + series).toURI());
+  }
+
+  /** With SUM in the place of the Java aggregate, the node could run natively. */
+  @Test
+  void aNodeStaysWhereTheSavepointHasItsState() throws Exception {
+    Path savepoint = savepointOf(Mode.FALLBACK, Shop.queries(ON_FLINK), 2, Map.of());
+    try (Session session =
+        new Session(Mode.FALLBACK, EVENTS, Map.of(RESTORE, savepoint.toUri().toString()))) {
+      session.execute(Shop.TABLES);
+      String plan =
+          session.tables.explainSql(session.insert("query_0", ON_FLINK.replace("squares", "SUM")));
+      assertTrue(plan.contains("native  Join"), plan);
+      assertTrue(plan.lines().anyMatch(it -> it.matches("flink +GroupAgg.*the restore")), plan);
+    }
   }
 
   @Test

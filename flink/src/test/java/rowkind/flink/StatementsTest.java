@@ -1,5 +1,6 @@
 package rowkind.flink;
 
+import static java.util.stream.Collectors.joining;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -9,6 +10,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.api.TableResult;
@@ -86,6 +88,17 @@ class StatementsTest {
       FROM TABLE(TUMBLE(TABLE totals, DESCRIPTOR(ts), INTERVAL '20' SECOND))
       GROUP BY window_start, window_end
       """;
+
+  /** It has more branches than one of Flink's operators may have inputs. */
+  private static final String WIDE_UNION =
+      IntStream.range(0, 70)
+          .mapToObj(dwell -> "SELECT page FROM clicks WHERE dwell = " + dwell)
+          .collect(joining(" UNION ALL ", "SELECT page, COUNT(*) AS n FROM (", ") GROUP BY page"));
+
+  @Test
+  void aUnionOfManyBranchesRuns() throws Exception {
+    Session.assertAsStock(Mode.FALLBACK, EVENTS, Map.of(), Shop.queries(WIDE_UNION));
+  }
 
   static Stream<Arguments> mixedJobs() {
     return Stream.of(
