@@ -19,6 +19,9 @@ const RUN_BYTES: usize = 2 << 20;
 /// A run in memory is cut into pages of about this size, so that it is freed as it is read.
 const PAGE_BYTES: usize = 32 << 10;
 
+/// For a larger write the kernel takes large pages, which a virtual machine must first get from its host.
+const WRITE_BYTES: usize = 32 << 10;
+
 /// A block follows its length and its group. In a file, the checksums of the block and of all three
 /// come between.
 const PAGE_HEADER_BYTES: usize = 8;
@@ -69,7 +72,9 @@ impl SpoolFile {
             let sums = checksums(header, crc32fast::hash(block));
             header[PAGE_HEADER_BYTES..].copy_from_slice(bytemuck::bytes_of(&sums));
         }
-        self.file.write_all_at(blocks, offset).map_err(|cause| self.error(&cause))?;
+        for (piece, offset) in blocks.chunks(WRITE_BYTES).zip((offset..).step_by(WRITE_BYTES)) {
+            self.file.write_all_at(piece, offset).map_err(|cause| self.error(&cause))?;
+        }
         Ok(offset..offset + blocks.len() as u64)
     }
 }

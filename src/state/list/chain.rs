@@ -7,9 +7,11 @@
 
 use std::collections::BTreeSet;
 
+use smallvec::SmallVec;
+
 use super::tree::Position;
 use super::{LARGE_BYTES, ListRef};
-use crate::simd::prefetch_at;
+use crate::simd::{prefetch_at, prefetch_run};
 use crate::state::blobs::{cell_words, class_of};
 use crate::state::region::Region;
 use crate::state::slab::{Slot, Strided};
@@ -23,10 +25,12 @@ const LINKS: usize = 2;
 const OWNER: u64 = 1 << 63;
 
 /// The link from a last node to the first has a *weight* in its upper bits. That is at least the words of the
-/// list, or else [`HEAVY`], which it also is once any node is saved. So a checkpoint need not walk short lists.
+/// list, or else [`HEAVY`], or [`WAS_SAVED`] once any node has been. So a checkpoint seldom walks a list to
+/// learn either.
 const WEIGHT_SHIFT: u32 = 48;
 const NODE_BITS: u64 = (1 << WEIGHT_SHIFT) - 1;
 const HEAVY: u64 = (LARGE_BYTES / 8) as u64;
+const WAS_SAVED: u64 = HEAVY + 1;
 
 /// The size class of a node plus 1, and its number in that class.
 type Node = u64;
@@ -77,10 +81,15 @@ impl Chains {
         *link = *link & !NODE_BITS | next;
     }
 
-    /// False if a list is sure to be short, and to have no saved nodes.
+    #[inline]
+    fn weight(&self, last: ListRef) -> u64 {
+        if last == 0 { 0 } else { self.node(last)[NEXT] >> WEIGHT_SHIFT }
+    }
+
+    /// False if a list is sure to be short.
     #[inline]
     pub fn is_heavy(&self, last: ListRef) -> bool {
-        last != 0 && self.node(last)[NEXT] >> WEIGHT_SHIFT == HEAVY
+        self.weight(last) >= HEAVY
     }
 
     #[inline(always)]
@@ -137,6 +146,22 @@ impl Chains {
         }
     }
 
+    /// Loads the last so many nodes of some lists. It takes one step in each list in turn, since the
+    /// cache misses of one list cannot overlap.
+    pub fn prefetch_nodes(&self, lists: impl Iterator<Item = ListRef>, count: usize) {
+        let mut nodes = SmallVec::<[_; 32]>::from_iter(lists.filter(|&last| last != 0));
+        for _ in 0..count {
+            nodes.iter().map(|&it| self.node(it)).for_each(|it| prefetch_run(it, 0, it.len()));
+            nodes.retain(|node| {
+                *node = self.node(*node)[PREVIOUS];
+                *node & OWNER == 0
+            });
+            if nodes.is_empty() {
+                break;
+            }
+        }
+    }
+
     /// Adds a node for an entry of `len` words to the list of `slot`, and returns those words.
     #[inline(always)]
     pub fn push(&mut self, lists: &mut Strided, slot: Slot, len: usize) -> &mut [u64] {
@@ -154,7 +179,8 @@ impl Chains {
         let Class { words, node_words, .. } = &mut self.classes[class];
         (self.words, self.entry_words) = (self.words + *node_words, self.entry_words + len);
         let node = words.extend(*node_words);
-        let weight = HEAVY.min((first >> WEIGHT_SHIFT) + *node_words as u64);
+        let weight = first >> WEIGHT_SHIFT;
+        let weight = HEAVY.min(weight + *node_words as u64).max(weight);
         node[..LINKS].copy_from_slice(&[previous, weight << WEIGHT_SHIFT | first & NODE_BITS]);
         &mut node[LINKS..][..len]
     }
@@ -236,7 +262,8 @@ impl Chains {
     }
 
     fn last_saved_node(&self, last: ListRef) -> Option<Node> {
-        self.saved.first().filter(|_| self.is_heavy(last))?;
+        let last =
+            Some(last).filter(|_| !self.saved.is_empty() && self.weight(last) == WAS_SAVED)?;
         self.nodes_back(last).find(|node| self.saved.contains(node))
     }
 
@@ -250,7 +277,7 @@ impl Chains {
         }
         if last != 0 {
             self.saved.insert(last);
-            self.node_mut(last)[NEXT] = HEAVY << WEIGHT_SHIFT | self.after(last);
+            self.node_mut(last)[NEXT] = WAS_SAVED << WEIGHT_SHIFT | self.after(last);
         }
     }
 

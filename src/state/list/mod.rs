@@ -134,6 +134,14 @@ impl ListStore {
         }
     }
 
+    /// Loads all of some short lists, and the end of long ones.
+    pub fn prefetch_entries(&self, lists: impl Iterator<Item = ListRef>) {
+        match &self.chains {
+            Some(chains) => chains.prefetch_nodes(lists, 64),
+            None => lists.for_each(|list| self.short.prefetch(list)),
+        }
+    }
+
     /// Notes that a list now belongs to `slot`.
     pub fn move_to(&mut self, list: ListRef, slot: Slot) {
         match &mut self.chains {

@@ -6,6 +6,7 @@
 
 use super::Table;
 use super::namespace::Namespace;
+use super::prefetch::WRITTEN_TOGETHER;
 use super::records::{PATCH, PATCH_WITH_TIME, RecordKey, SPLICE, Written};
 use crate::error::Result;
 use crate::state::format::ListFormat;
@@ -21,15 +22,31 @@ impl Table {
             return Ok(());
         }
         self.visit_namespaces(|table| {
-            let is_large = |slot: &Slot| table.is_large(*slot);
-            let large: Vec<_> = match is_whole {
-                true => (0..table.current.keys.len() as Slot).filter(is_large).collect(),
-                false => table.journal.changed_now(&table.current.marks).filter(is_large).collect(),
+            let large = match is_whole {
+                true => table.large_among(0..table.current.keys.len() as Slot),
+                false => table.large_among(table.journal.changed_now(&table.current.marks)),
             };
             // Records leave out what has expired, and the saved entries would then be miscounted.
             table.drop_expired(&large)?;
-            large.into_iter().try_for_each(|slot| table.save(slot)).map(|()| true)
+            for block in large.chunks(WRITTEN_TOGETHER) {
+                table.current.prefetch_to_write(block);
+                block.iter().try_for_each(|&slot| table.save(slot))?;
+            }
+            Ok(true)
         })
+    }
+
+    fn large_among(&self, mut slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
+        let (mut large, mut block) = (Vec::new(), Vec::new());
+        loop {
+            block.clear();
+            block.extend(slots.by_ref().take(WRITTEN_TOGETHER));
+            if block.is_empty() {
+                return large;
+            }
+            block.iter().for_each(|&slot| self.prefetch_lists(slot, 0..self.current.lists.len()));
+            large.extend(block.iter().filter(|&&slot| self.is_large(slot)));
+        }
     }
 
     fn is_large(&self, slot: Slot) -> bool {

@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use super::Table;
+use super::namespace::Namespace;
+use crate::error::Result;
 use crate::state::batch::Batch;
 use crate::state::format::ListState;
 use crate::state::slab::{ABSENT, Slot};
@@ -13,6 +15,41 @@ pub(super) const LOADED_TOGETHER: usize = 16;
 
 /// The slots of fewer keys than this are taken to be in the cache.
 const CACHED_KEYS: usize = 256;
+
+/// A checkpoint loads so many keys at a time.
+pub(super) const WRITTEN_TOGETHER: usize = 32;
+
+impl Namespace {
+    /// Loads what a checkpoint reads of some keys.
+    pub(super) fn prefetch_to_write(&self, slots: &[Slot]) {
+        let slab = &self.keys.slab;
+        slots.iter().for_each(|&slot| slab.prefetch_words(slot));
+        slab.prefetch_key_blobs(slots);
+        slots.iter().for_each(|&slot| slab.prefetch_row_blobs(slot));
+        for (which, lists) in self.lists.iter().enumerate() {
+            lists.prefetch_entries(slots.iter().map(|&slot| self.list_ref(slot, which)));
+        }
+    }
+
+    /// Calls `write` for each of some keys, which it has loaded.
+    #[inline]
+    pub(super) fn write_each(
+        &self,
+        mut slots: impl Iterator<Item = Slot>,
+        mut write: impl FnMut(Slot) -> Result<()>,
+    ) -> Result<()> {
+        let mut block = Vec::new();
+        loop {
+            block.clear();
+            block.extend(slots.by_ref().take(WRITTEN_TOGETHER));
+            if block.is_empty() {
+                return Ok(());
+            }
+            self.prefetch_to_write(&block);
+            block.iter().try_for_each(|&slot| write(slot))?;
+        }
+    }
+}
 
 impl Table {
     /// For a loop that has come to a row of a batch: starts to load all that the next keys keep.

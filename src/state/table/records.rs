@@ -350,8 +350,8 @@ impl Table {
     /// Writes every key.
     pub(in crate::state) fn write_all(&self, sink: &mut impl Sink) -> Result<()> {
         for of in self.namespaces() {
-            (0..of.keys.len() as Slot)
-                .try_for_each(|slot| self.write_key(of, slot, sink).map(drop))?;
+            let slots = 0..of.keys.len() as Slot;
+            of.write_each(slots, |slot| self.write_key(of, slot, sink).map(drop))?;
         }
         self.write_from_disk(None, &mut self.sieve(), sink)
     }
@@ -362,17 +362,10 @@ impl Table {
         interval: u32,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        let mut block = Vec::new();
-        for of in self.namespaces() {
-            let mut changed = Journal::changed_after(&of.marks, interval).peekable();
-            while changed.peek().is_some() {
-                block.clear();
-                block.extend(changed.by_ref().take(64));
-                block.iter().for_each(|&slot| of.keys.slab.prefetch_words(slot));
-                block.iter().try_for_each(|&slot| self.write_change(of, slot, sink))?;
-            }
-        }
-        Ok(())
+        self.namespaces().try_for_each(|of| {
+            let changed = Journal::changed_after(&of.marks, interval);
+            of.write_each(changed, |slot| self.write_change(of, slot, sink))
+        })
     }
 
     /// Writes a key's state, or that it has none.
