@@ -4,12 +4,13 @@
 #include <velox/vector/FlatVector.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace rowkind::velox {
 
 uint64_t NodeMeter::takeSample() {
-  // A sample costs about 2 µs, which this keeps near 1% of the node's time.
+  // A sample costs up to 2 µs, which this keeps below 1% of the node's time.
   constexpr uint64_t kNanosPerSample = 200'000;
   constexpr uint64_t kMaxMeanGap = 1024;
   constexpr uint64_t kInputsTimedAtFirst = 64;
@@ -23,15 +24,23 @@ uint64_t NodeMeter::takeSample() {
   return std::exchange(gap_, countdown_);
 }
 
-uint64_t NodeMeter::startTimer() {
-  const auto first = fv::process::threadCpuNanos();
-  const auto second = fv::process::threadCpuNanos();
-  return second + (second - first);
+uint64_t NodeMeter::threadNanos() {
+  using Clock = std::chrono::steady_clock;
+  // So soon after a reading, the wall clock stands in for the system call.
+  constexpr std::chrono::microseconds kRecent{50};
+  thread_local Clock::time_point readAt;
+  thread_local uint64_t reading = 0;
+  if (const std::chrono::nanoseconds since = Clock::now() - readAt;
+      since < kRecent) {
+    return reading + since.count();
+  }
+  reading = fv::process::threadCpuNanos();
+  readAt = Clock::now();
+  return reading;
 }
 
 void NodeMeter::addTimeSince(uint64_t start) {
-  cpuNanos_ +=
-      weight_ * (std::max(fv::process::threadCpuNanos(), start) - start);
+  cpuNanos_ += weight_ * (std::max(threadNanos(), start) - start);
 }
 
 void NodeMeter::noteOutput(const StreamElement& element) {

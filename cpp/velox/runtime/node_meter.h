@@ -34,8 +34,8 @@ class NodeMeter {
     if (weight_ == 0) {
       return call();
     }
-    const auto stop =
-        folly::makeGuard([this, start = startTimer()] { addTimeSince(start); });
+    const auto stop = folly::makeGuard(
+        [this, start = threadNanos()] { addTimeSince(start); });
     return call();
   }
 
@@ -47,8 +47,8 @@ class NodeMeter {
   /// Returns the sample's weight, and chooses the next one.
   uint64_t takeSample();
 
-  /// The time at which a call would end that took none.
-  static uint64_t startTimer();
+  /// This thread's CPU time, to within 50 microseconds.
+  static uint64_t threadNanos();
   void addTimeSince(uint64_t start);
 
   void count(const StreamRecord& record);

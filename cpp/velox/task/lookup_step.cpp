@@ -3,6 +3,7 @@
 #include <velox/vector/DecodedVector.h>
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -96,7 +97,9 @@ void LookupStep::lookUp(const fv::RowVector& input) {
   found_.clear();
   keyOfRow_.assign(input.size(), 0);
   const auto keys = keysOf(input, keyChannels_);
-  std::unordered_map<LookupKey, size_t, LookupKey::Hash> numbers;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<LookupKey, size_t, LookupKey::Hash> numbers(
+      input.size(), &arena);
   std::vector<fv::vector_size_t> distinct;
   for (fv::vector_size_t row = 0; row < input.size(); ++row) {
     if (const LookupKey key{keys.get(), row}; !key.hasNull()) {
