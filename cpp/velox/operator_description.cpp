@@ -40,7 +40,9 @@ Changelog OperatorDescription::parseChangelog(const std::string& name) {
   const auto* found =
       std::find(kChangelogNames.begin(), kChangelogNames.end(), name);
   VELOX_USER_CHECK(
-      found != kChangelogNames.end(), "Unknown changelog {}", name);
+      found != kChangelogNames.end(),
+      "Unknown changelog {}: it is not append, retract or upsert",
+      name);
   return static_cast<Changelog>(found - kChangelogNames.begin());
 }
 

@@ -37,22 +37,13 @@ void showPlan(
     const std::string& changelogs,
     const std::string& options,
     const std::string& functions) {
-  using Changelog = velox::CompiledPlanSettings::Changelog;
-  const std::map<std::string, Changelog> kinds{
-      {"append", Changelog::kAppend},
-      {"retract", Changelog::kRetract},
-      {"upsert", Changelog::kUpsert}};
   velox::CompiledPlanSettings settings;
-  settings.defaultChangelog = Changelog::kAppend;
+  settings.defaultChangelog = velox::CompiledPlanSettings::Changelog::kAppend;
   settings.options = pairsOf(options);
   settings.options.emplace("table.local-time-zone", "UTC");
   for (const auto& [table, kind] : pairsOf(changelogs)) {
-    VELOX_USER_CHECK(
-        kinds.count(kind) > 0,
-        "The changelog of {} is '{}', not append, retract or upsert",
-        table,
-        kind);
-    settings.changelogs[table] = kinds.at(kind);
+    settings.changelogs[table] =
+        velox::OperatorDescription::parseChangelog(kind);
   }
   for (const auto& name : itemsOf(functions)) {
     // Nothing runs here, so the name is enough.

@@ -25,7 +25,7 @@ const ID: usize = 1;
 const NUMBER: usize = 2;
 const TEXT: usize = 3;
 
-/// With few `values`, most rows tie. Texts share more than the eight bytes of a sort word.
+/// With few `values`, most rows tie. Texts share more than the eight bytes of a sort key.
 fn random_row(rng: &mut SmallRng, keys: u32, ids: u32, values: i64) -> Row {
     let (key, id) = (rng.random_range(0..keys), rng.random_range(0..ids));
     let number = rng.random_range(0..values) - values / 2;
@@ -257,7 +257,7 @@ fn every_ordered_type_sorts_both_ways_with_nulls_at_either_end() {
     ];
     let mut rng = SmallRng::seed_from_u64(0);
     for (data_type, values) in ascending {
-        // The first column alone gives the sort word, so a column is tried in both places.
+        // The first column alone gives the sort key, so a column is tried in both places.
         for (flags, first) in (0..4).flat_map(|flags| [(flags, "v"), (flags, "same")]) {
             let (descending, nulls_last) = (flags & 1 != 0, flags & 2 != 0);
             let mut values: Vec<_> = values.split(' ').collect();

@@ -1,4 +1,5 @@
 // Whole jobs: hand-built and compiled ones, their parts, and their host.
+#include <folly/json.h>
 #include <rowkind/key_groups.h>
 #include <rowkind/velox/arrow_bridge.h>
 #include <rowkind/velox/checkpoint_ledger.h>
@@ -49,6 +50,22 @@ struct Hosted {
   Collector output;
   JobHost host;
 };
+
+TEST(JobTest, namesTheColumnsThatAnInsertLists) {
+  auto plan = folly::parseJson(readFile(ROWKIND_JOB_PLANS_DIR "/sum.json"));
+  const auto listed = [&] {
+    CompiledPlanSettings settings;
+    settings.timeZone = "UTC";
+    settings.defaultChangelog = Changelog::kRetract;
+    const auto job = translateCompiledPlan(folly::toJson(plan), settings);
+    return job.sinks().at(0).targetColumns;
+  };
+  EXPECT_EQ(listed(), ColumnNames{});
+  auto& nodes = plan["nodes"];
+  nodes[nodes.size() - 1]["dynamicTableSink"]["targetColumns"] =
+      folly::parseJson("[[1], [0]]");
+  EXPECT_EQ(listed(), (ColumnNames{"v", "k"}));
+}
 
 TEST(JobTest, refusesStagesAndEdgesThatDoNotFit) {
   const std::vector<std::pair<std::function<void(JobGraph&)>, std::string>>

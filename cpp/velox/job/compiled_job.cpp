@@ -21,20 +21,6 @@ std::string refusalsText(const std::vector<PlanRefusal>& refusals) {
   return text;
 }
 
-const char* changelogText(CompiledPlanSettings::Changelog changelog) {
-  using Changelog = CompiledPlanSettings::Changelog;
-  switch (changelog) {
-    case Changelog::kAppend:
-      return "append";
-    case Changelog::kRetract:
-      return "retract";
-    case Changelog::kUpsert:
-      return "upsert";
-    default:
-      VELOX_USER_FAIL("A changelog must be kAppend, kUpsert or kRetract");
-  }
-}
-
 std::string settingsText(const CompiledPlanSettings& settings) {
   using folly::dynamic;
   dynamic json = dynamic::object("options", dynamic::object)(
@@ -43,14 +29,15 @@ std::string settingsText(const CompiledPlanSettings& settings) {
     json["time_zone"] = settings.timeZone;
   }
   if (settings.defaultChangelog) {
-    json["default_changelog"] = changelogText(*settings.defaultChangelog);
+    json["default_changelog"] =
+        OperatorDescription::changelogName(*settings.defaultChangelog);
   }
   for (const auto& [name, value] : settings.options) {
     json["options"][name] = value;
   }
   for (const auto& [table, changelog] : settings.changelogs) {
-    json["sources"][table] =
-        dynamic::object("changelog", changelogText(changelog));
+    json["sources"][table] = dynamic::object(
+        "changelog", OperatorDescription::changelogName(changelog));
   }
   for (const auto& function : settings.functions) {
     json["functions"].push_back(function.first);
