@@ -302,6 +302,27 @@ fn a_batch_far_above_the_limit_passes_if_its_state_fits() {
 }
 
 #[test]
+fn the_distinct_values_of_all_rows_count_against_the_limit() {
+    const LIMIT: usize = 4 << 20;
+    let call = json!({"function": "COUNT", "column": "v", "distinct": true});
+    let spec = json!({"operator": "group_aggregate", "key_columns": [], "aggregates": [call],
+        "input_changelog": "append", "memory_limit_bytes": LIMIT});
+    let values = |count| {
+        let column = Arc::new(Int64Array::from_iter_values(0..count)) as ArrayRef;
+        let batch = RecordBatch::try_from_iter([("v", column)]).unwrap();
+        StreamRecord::new("source", ChangelogBatch::new(batch, Kinds::AppendOnly).unwrap())
+    };
+    let mut counting = operator(&spec, &[schema("v bigint")]);
+    // Each row of a new key would count as a key of its own.
+    counting.push(0, &values(1)).unwrap();
+    pull_records(&mut counting);
+    assert_eq!(counting.push(0, &values(200_000)).unwrap_err().status(), Status::LimitExceeded);
+    counting.push(0, &values(50_000)).unwrap();
+    pull_records(&mut counting);
+    assert!(counting.memory_bytes() <= LIMIT);
+}
+
+#[test]
 fn a_batch_of_constants_with_too_many_rows_is_refused() {
     const ROWS: i32 = 5_000_000;
     let constant =

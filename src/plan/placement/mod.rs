@@ -123,7 +123,9 @@ impl<'a> Placement<'a> {
             Role::Sink { .. } => &self.wanted.materializers_on_flink,
             Role::EarlyPhase | Role::Other => &self.wanted.on_flink,
         };
-        listed.contains(&self.nodes[node].id).then(|| "it ran on Flink before the restore".into())
+        listed
+            .contains(&self.nodes[node].id)
+            .then(|| "it did not run natively before the restore".into())
     }
 
     fn is_exchange(&self, node: usize) -> bool {

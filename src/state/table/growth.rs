@@ -188,8 +188,12 @@ impl Growth {
             let bytes = blob_bytes(feed, batch);
             let items = |row| value_of(feed, batch, row).map_or(0, Row::item_count);
             let rows = if feed.has_items { (0..batch.len()).map(items).sum() } else { rows };
-            if let Some((set, _)) = list.in_set.filter(|(set, _)| current.sets[set.0].is_some()) {
-                self.new_values[set.0] = (rows, bytes);
+            if let Some((set, bit)) = list.in_set.filter(|(set, _)| current.sets[set.0].is_some()) {
+                // The lists of a set differ only in their filters, so the first counts for all.
+                if bit == 1 || feed.has_items {
+                    self.new_values[set.0].0 += rows;
+                    self.new_values[set.0].1 += bytes;
+                }
                 continue;
             }
             // The rows that move here from their keys were counted, but at a lower rate.
