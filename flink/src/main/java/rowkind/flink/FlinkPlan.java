@@ -50,7 +50,7 @@ final class FlinkPlan {
     nodes().forEach(node -> node.change("transformation", null));
     try {
       List<Transformation<?>> translated = internals.translateGraph(graph);
-      nodes().stream().filter(Node::isScan).forEach(Node::acceptSourceStateOfFlink1);
+      nodes().stream().filter(Node::isScan).forEach(Node::setSourceUid);
       return translated;
     } finally {
       while (!undos.isEmpty()) {
@@ -145,15 +145,15 @@ final class FlinkPlan {
       uidPrefix = prefix;
     }
 
-    /** Flink 1.20 gives a scan's operator this uid, while later ones keep the connector's own. */
-    private void acceptSourceStateOfFlink1() {
+    /** Flink 1.20 gives a scan's operator this uid, but later ones would keep the connector's. */
+    private void setSourceUid() {
       Transformation<?> source = translate();
       // These follow a source that has a parallelism of its own.
       while (source instanceof PartitionTransformation
           || source instanceof SourceTransformationWrapper) {
         source = source.getInputs().get(0);
       }
-      source.setUidHash(Series.operatorId(uidPrefix + "source").toHexString());
+      source.setUid(uidPrefix + "source");
     }
 
     private List<?> edges() {

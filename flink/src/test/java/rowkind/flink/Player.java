@@ -56,6 +56,7 @@ record Player(int recording, String table, int splitBy, DataStructureConverter c
   @Override
   public SplitEnumerator<Lane, Lane> restoreEnumerator(
       SplitEnumeratorContext<Lane> context, Lane unused) {
+    Recording.of(recording).restoredEnumerators.add(table);
     return new NoEnumerator();
   }
 

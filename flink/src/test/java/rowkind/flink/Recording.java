@@ -2,6 +2,7 @@ package rowkind.flink;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -38,6 +39,9 @@ final class Recording implements AutoCloseable {
   final int id = IDS.incrementAndGet();
   final Map<String, List<Event>> sources;
   final Map<String, Received> sinks = new ConcurrentHashMap<>();
+
+  /** The tables whose enumerators have got their state back. */
+  final Set<String> restoredEnumerators = ConcurrentHashMap.newKeySet();
 
   /** Runs whenever a subtask of a source takes its snapshot. */
   volatile Runnable onSourceSnapshot = () -> {};

@@ -217,6 +217,7 @@ class SnapshotsTest {
       session.recording.resume(2);
       work.start(session).finish();
       assertFalse(session.recording.sink("query_0").restored.isEmpty(), "it began anew");
+      assertFalse(session.recording.restoredEnumerators.isEmpty(), "its sources began anew");
       session.assertResults(stockResults(work));
     }
   }
