@@ -179,7 +179,8 @@ class RowReader {
         !bytes.empty() && bytes.size() <= kLongDecimalBytes,
         "A decimal has {} bytes",
         bytes.size());
-    fv::uint128_t value = load<int8_t>(bytes.data()) < 0 ? ~fv::uint128_t{} : 0;
+    fv::uint128_t value =
+        static_cast<int8_t>(bytes[0]) < 0 ? ~fv::uint128_t{} : 0;
     for (const char byte : bytes) {
       value = value << 8 | static_cast<uint8_t>(byte);
     }
