@@ -135,7 +135,7 @@ def growth(workload: str, shape: str) -> OperatorRow:
         return Costs(sizes["large"], sizes["small"])
 
     work = f"{subject_of(workload)}: 1 million rows inserted and retracted, {shape}"
-    return Row(work, "itself at 100,000 rows", 0.5, costs, workload=workload)
+    return Row(work, "itself at 100,000 rows", 0.5, costs)
 
 
 def two_threads(workload: str, target: float) -> OperatorRow:

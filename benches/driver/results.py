@@ -56,7 +56,7 @@ class Row(Generic[Runner]):
     target: float | None
     costs: Callable[[Runner], Costs]
     unit: str = "ns"
-    # The name by which the programs of benches/operators know its input.
+    # The name by which the programs of benches/operators know its input, if Flink can plan that.
     workload: str = ""
 
     def measure(self, section: str, runner: Runner) -> Result:
