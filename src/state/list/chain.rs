@@ -32,6 +32,9 @@ const NODE_BITS: u64 = (1 << WEIGHT_SHIFT) - 1;
 const HEAVY: u64 = (LARGE_BYTES / 8) as u64;
 const WAS_SAVED: u64 = HEAVY + 1;
 
+/// At most so many nodes of one list are loaded ahead.
+const PREFETCHED_NODES: usize = 64;
+
 /// The size class of a node plus 1, and its number in that class.
 type Node = u64;
 
@@ -146,11 +149,11 @@ impl Chains {
         }
     }
 
-    /// Loads the last so many nodes of some lists. It takes one step in each list in turn, since the
+    /// Loads the last nodes of some lists. It takes one step in each list in turn, since the
     /// cache misses of one list cannot overlap.
-    pub fn prefetch_nodes(&self, lists: impl Iterator<Item = ListRef>, count: usize) {
+    pub fn prefetch_nodes(&self, lists: impl Iterator<Item = ListRef>) {
         let mut nodes = SmallVec::<[_; 32]>::from_iter(lists.filter(|&last| last != 0));
-        for _ in 0..count {
+        for _ in 0..PREFETCHED_NODES {
             nodes.iter().map(|&it| self.node(it)).for_each(|it| prefetch_run(it, 0, it.len()));
             nodes.retain(|node| {
                 *node = self.node(*node)[PREVIOUS];
@@ -262,8 +265,9 @@ impl Chains {
     }
 
     fn last_saved_node(&self, last: ListRef) -> Option<Node> {
-        let last =
-            Some(last).filter(|_| !self.saved.is_empty() && self.weight(last) == WAS_SAVED)?;
+        if self.saved.is_empty() || self.weight(last) != WAS_SAVED {
+            return None;
+        }
         self.nodes_back(last).find(|node| self.saved.contains(node))
     }
 

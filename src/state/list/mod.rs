@@ -137,7 +137,7 @@ impl ListStore {
     /// Loads all of some short lists, and the end of long ones.
     pub fn prefetch_entries(&self, lists: impl Iterator<Item = ListRef>) {
         match &self.chains {
-            Some(chains) => chains.prefetch_nodes(lists, 64),
+            Some(chains) => chains.prefetch_nodes(lists),
             None => lists.for_each(|list| self.short.prefetch(list)),
         }
     }

@@ -6,7 +6,7 @@
 
 use super::Table;
 use super::namespace::Namespace;
-use super::prefetch::WRITTEN_TOGETHER;
+use super::prefetch::blocks_to_write;
 use super::records::{PATCH, PATCH_WITH_TIME, RecordKey, SPLICE, Written};
 use crate::error::Result;
 use crate::state::format::ListFormat;
@@ -28,25 +28,21 @@ impl Table {
             };
             // Records leave out what has expired, and the saved entries would then be miscounted.
             table.drop_expired(&large)?;
-            for block in large.chunks(WRITTEN_TOGETHER) {
-                table.current.prefetch_to_write(block);
+            for block in blocks_to_write(large.into_iter()) {
+                table.current.prefetch_to_write(&block);
                 block.iter().try_for_each(|&slot| table.save(slot))?;
             }
             Ok(true)
         })
     }
 
-    fn large_among(&self, mut slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
-        let (mut large, mut block) = (Vec::new(), Vec::new());
-        loop {
-            block.clear();
-            block.extend(slots.by_ref().take(WRITTEN_TOGETHER));
-            if block.is_empty() {
-                return large;
-            }
+    fn large_among(&self, slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
+        let mut large = Vec::new();
+        for block in blocks_to_write(slots) {
             block.iter().for_each(|&slot| self.prefetch_lists(slot, 0..self.current.lists.len()));
             large.extend(block.iter().filter(|&&slot| self.is_large(slot)));
         }
+        large
     }
 
     fn is_large(&self, slot: Slot) -> bool {

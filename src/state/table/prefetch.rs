@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::Table;
 use super::namespace::Namespace;
 use crate::error::Result;
@@ -17,7 +19,15 @@ pub(super) const LOADED_TOGETHER: usize = 16;
 const CACHED_KEYS: usize = 256;
 
 /// A checkpoint loads so many keys at a time.
-pub(super) const WRITTEN_TOGETHER: usize = 32;
+const WRITTEN_TOGETHER: usize = 32;
+
+/// Cuts some keys into the blocks that a checkpoint loads together.
+pub(super) fn blocks_to_write(
+    mut slots: impl Iterator<Item = Slot>,
+) -> impl Iterator<Item = SmallVec<[Slot; WRITTEN_TOGETHER]>> {
+    std::iter::repeat_with(move || SmallVec::from_iter(slots.by_ref().take(WRITTEN_TOGETHER)))
+        .take_while(|block| !block.is_empty())
+}
 
 impl Namespace {
     /// Loads what a checkpoint reads of some keys.
@@ -35,19 +45,13 @@ impl Namespace {
     #[inline]
     pub(super) fn write_each(
         &self,
-        mut slots: impl Iterator<Item = Slot>,
+        slots: impl Iterator<Item = Slot>,
         mut write: impl FnMut(Slot) -> Result<()>,
     ) -> Result<()> {
-        let mut block = Vec::new();
-        loop {
-            block.clear();
-            block.extend(slots.by_ref().take(WRITTEN_TOGETHER));
-            if block.is_empty() {
-                return Ok(());
-            }
+        blocks_to_write(slots).try_for_each(|block| {
             self.prefetch_to_write(&block);
-            block.iter().try_for_each(|&slot| write(slot))?;
-        }
+            block.into_iter().try_for_each(&mut write)
+        })
     }
 }
 
