@@ -106,8 +106,14 @@ pub(crate) fn prefetch_run<T>(items: &[T], start: usize, len: usize) {
     prefetch_at(items, start + len / 2);
     prefetch_at(items, start + len - 1);
     if len > 2 * line {
-        (line..len.min(8 * line)).step_by(line).for_each(|at| prefetch_at(items, start + at));
+        (line..len.min(12 * line)).step_by(line).for_each(|at| prefetch_at(items, start + at));
     }
+}
+
+/// As [`prefetch`] for all items. The processor's own prefetching is slow to start on each new page.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(items: &[T]) {
+    (0..items.len()).step_by(64 / size_of::<T>()).for_each(|at| prefetch_at(items, at));
 }
 
 /// A mask whose bit `i` tells whether `bytes[i]` is `wanted`.

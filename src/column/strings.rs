@@ -3,6 +3,7 @@
 use arrow_buffer::{Buffer, ToByteSlice};
 
 use super::INLINE_BYTES;
+use crate::simd::prefetch_all;
 
 /// The values of a column of text or binary data that is in no dictionary or run.
 #[derive(Clone, Copy)]
@@ -16,6 +17,7 @@ impl<'a> FlatStrings<'a> {
     pub fn most_bytes(self) -> Option<usize> {
         match self {
             Self::Offsets(offsets, _) => {
+                prefetch_all(offsets);
                 let bytes = offsets.last()?.abs_diff(offsets[0]) as usize;
                 offsets.is_sorted().then_some(bytes)
             }

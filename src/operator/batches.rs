@@ -13,6 +13,12 @@ const BATCH_BYTES: usize = 4 << 20;
 /// The most bytes that reading a single row may take.
 const SINGLE_ROW_BYTES: usize = 8 << 30;
 
+/// The bytes that reading so many rows may take. A single row may take the state's whole `limit`.
+#[inline]
+pub(super) fn room_for(rows: usize, limit: usize) -> usize {
+    if rows > 1 { BATCH_BYTES } else { limit.clamp(BATCH_BYTES, SINGLE_ROW_BYTES) }
+}
+
 /// Finds out how many rows fit in each batch of one record.
 #[derive(Clone, Copy)]
 pub(super) struct BatchSize {
@@ -28,7 +34,7 @@ impl BatchSize {
     }
 
     /// Calls `read` with a number of rows, at most `left`, and the bytes that they may take. Halves
-    /// that number while it exceeds a limit. A single row may take the state's whole `limit`.
+    /// that number while it exceeds a limit.
     pub fn fit<T>(
         &mut self,
         left: usize,
@@ -37,9 +43,7 @@ impl BatchSize {
     ) -> Result<T> {
         let mut rows = self.most_rows.min(2 * self.last_rows).min(left);
         loop {
-            let room =
-                if rows > 1 { BATCH_BYTES } else { limit.clamp(BATCH_BYTES, SINGLE_ROW_BYTES) };
-            match read(rows, room) {
+            match read(rows, room_for(rows, limit)) {
                 Err(error) if rows > 1 && error.may_pass_with_fewer_rows() => rows /= 2,
                 result => {
                     self.last_rows = rows.max(1);

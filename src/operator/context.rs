@@ -7,12 +7,16 @@ use super::condition::Answers;
 use crate::column::TextCheck;
 use crate::element::{StreamElement, StreamRecord, WatermarkStatus};
 use crate::error::Result;
+use crate::kind::Kinds;
 use crate::state::Budget;
 
 /// A call builds output at once until about this much waits, and the rest as it is pulled.
 const EAGER_BYTES: usize = 4 << 20;
 /// About what a record takes beyond its rows.
 const RECORD_OVERHEAD: usize = 1 << 10;
+
+/// So many rows are counted more quickly one by one than with vector instructions.
+const FEW_ROWS: usize = 8;
 
 /// What an operator has counted since it was made.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,9 +65,15 @@ impl Counters {
 }
 
 /// Adds the rows of `record` to `counts`, by kind.
+#[inline(always)]
 pub(super) fn count_rows(counts: &mut [u64; 4], record: &StreamRecord) {
-    for (total, rows) in counts.iter_mut().zip(record.kinds().count(record.num_rows())) {
-        *total += rows as u64;
+    match record.kinds() {
+        Kinds::PerRow(codes) if codes.len() > FEW_ROWS => {
+            let rows = record.kinds().count(codes.len());
+            counts.iter_mut().zip(rows).for_each(|(total, rows)| *total += rows as u64);
+        }
+        Kinds::PerRow(codes) => codes.iter().for_each(|&code| counts[code as usize] += 1),
+        same => counts[same.get(0) as usize] += record.num_rows() as u64,
     }
 }
 
@@ -131,6 +141,7 @@ impl Context {
     }
 
     /// Queues a record of about `bytes`, unless it has no rows.
+    #[inline(always)]
     pub fn emit_built(&mut self, record: StreamRecord, bytes: usize) {
         if record.num_rows() > 0 {
             count_rows(&mut self.counters.rows_out, &record);
@@ -157,6 +168,7 @@ impl Context {
     }
 
     /// Runs `call`, and takes back its output and counts if it fails.
+    #[inline(always)]
     pub fn all_or_nothing(&mut self, call: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let (queued, counters) = (self.output.len(), self.counters);
         call(self).inspect_err(|_| {

@@ -60,6 +60,8 @@ pub(super) fn cell_words(class: usize) -> usize {
 struct Class {
     words: Region<u64>,
     cell_words: usize,
+    /// The number of cells, with the holes.
+    cells: u32,
     /// Free cells. A blob that changes its size leaves one, which the next such blob takes.
     holes: Vec<u32>,
 }
@@ -80,6 +82,7 @@ impl Class {
     #[inline(never)]
     fn fill_holes(&mut self, mut moved: impl FnMut(u32, u32)) {
         self.holes.sort_unstable();
+        self.cells -= self.holes.len() as u32;
         while let Some(hole) = self.holes.pop() {
             let start = self.start(hole);
             self.words.swap_remove(start, self.cell_words);
@@ -135,7 +138,8 @@ impl<const OFFSET: usize> Cells<OFFSET> {
         let class = &mut self.classes[class];
         let cell = class.holes.pop().unwrap_or_else(|| {
             class.words.extend(class.cell_words);
-            (class.words.len() / class.cell_words - 1) as u32
+            class.cells += 1;
+            class.cells - 1
         });
         class.set_owner(cell, owner);
         self.count += 1;
@@ -161,7 +165,7 @@ impl<const OFFSET: usize> Cells<OFFSET> {
         let len @ 1.. = blob_len(freed) else { return };
         let class = &mut self.classes[class_of(len + OFFSET)];
         let holes = class.holes.len();
-        if holes == MAX_HOLES || holes * class.cell_words > class.words.len() / 32 {
+        if holes == MAX_HOLES || holes > class.cells as usize / 32 {
             class.fill_holes(moved);
         }
     }
@@ -171,6 +175,7 @@ impl<const OFFSET: usize> Cells<OFFSET> {
         self.classes.extend((self.classes.len()..=last).map(|class| Class {
             words: Region::default(),
             cell_words: cell_words(class),
+            cells: 0,
             holes: Vec::new(),
         }));
     }
@@ -189,7 +194,7 @@ impl<const OFFSET: usize> Cells<OFFSET> {
     /// About how many of them are longer than `len`.
     pub fn count_longer(&self, len: usize) -> usize {
         let classes = self.classes.iter().skip(class_of(len + OFFSET));
-        classes.map(|class| class.words.len() / class.cell_words).sum()
+        classes.map(|class| class.cells as usize).sum()
     }
 
     /// At most how many bytes any `count` of them have.

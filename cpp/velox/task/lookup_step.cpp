@@ -8,32 +8,10 @@
 #include <utility>
 
 #include "errors.h"
+#include "task/lookup_keys.h"
 
 namespace rowkind::velox::task {
 namespace {
-
-/// One row of some key columns.
-struct LookupKey {
-  struct Hash {
-    size_t operator()(const LookupKey& key) const {
-      return key.columns->hashValueAt(key.row);
-    }
-  };
-
-  bool operator==(const LookupKey& other) const {
-    return columns->equalValueAt(other.columns, row, other.row);
-  }
-
-  bool hasNull() const {
-    const auto& all = columns->children();
-    return std::any_of(all.begin(), all.end(), [&](const auto& column) {
-      return column->isNullAt(row);
-    });
-  }
-
-  const fv::RowVector* columns;
-  fv::vector_size_t row;
-};
 
 const LookupFunction& lookupFunctionOf(
     const std::string& table,
@@ -81,29 +59,51 @@ LookupStep::LookupStep(
 
 std::vector<int64_t> LookupStep::countCopies(const fv::RowVector& input) {
   memory_.withRoom([&] { lookUp(input); });
-  std::vector<int64_t> counts;
-  counts.reserve(keyOfRow_.size());
-  for (const auto key : keyOfRow_) {
-    const auto& matches = matches_[key];
+  std::vector<int64_t> countOfKey;
+  countOfKey.reserve(matches_.size());
+  for (const auto& matches : matches_) {
     const bool mayBePadded =
         options_.joinType == JoinType::kLeft && (condition_ || matches.empty());
-    counts.push_back(
+    countOfKey.push_back(
         static_cast<int64_t>(matches.size()) + (mayBePadded ? 1 : 0));
   }
+  std::vector<int64_t> counts(keyOfRow_.size());
+  std::transform(
+      keyOfRow_.begin(), keyOfRow_.end(), counts.begin(), [&](auto key) {
+        return countOfKey[key];
+      });
   return counts;
 }
 
 void LookupStep::lookUp(const fv::RowVector& input) {
+  const auto isOne = [&](const fv::TypePtr& type) {
+    return keyType_->size() == 1 && *keyType_->childAt(0) == *type;
+  };
+  if (isOne(fv::BIGINT())) {
+    lookUpBy<ScalarKeys<int64_t>>(input);
+  } else if (isOne(fv::INTEGER())) {
+    lookUpBy<ScalarKeys<int32_t>>(input);
+  } else if (isOne(fv::VARCHAR())) {
+    lookUpBy<ScalarKeys<fv::StringView>>(input);
+  } else {
+    lookUpBy<AnyKeys>(input);
+  }
+}
+
+template <typename Keys>
+void LookupStep::lookUpBy(const fv::RowVector& input) {
   found_.clear();
   keyOfRow_.assign(input.size(), 0);
-  const auto keys = keysOf(input, keyChannels_);
+  const auto columns = keysOf(input, keyChannels_);
+  const Keys keys(*columns);
   std::pmr::monotonic_buffer_resource arena;
-  std::pmr::unordered_map<LookupKey, size_t, LookupKey::Hash> numbers(
-      input.size(), &arena);
+  std::pmr::unordered_map<typename Keys::Key, size_t, typename Keys::Hash>
+      numbers(input.size(), &arena);
   std::vector<fv::vector_size_t> distinct;
   for (fv::vector_size_t row = 0; row < input.size(); ++row) {
-    if (const LookupKey key{keys.get(), row}; !key.hasNull()) {
-      const auto [entry, isNew] = numbers.try_emplace(key, numbers.size() + 1);
+    if (!keys.hasNull(row)) {
+      const auto [entry, isNew] =
+          numbers.try_emplace(keys.at(row), numbers.size() + 1);
       keyOfRow_[row] = entry->second;
       if (isNew) {
         distinct.push_back(row);
@@ -112,15 +112,18 @@ void LookupStep::lookUp(const fv::RowVector& input) {
   }
   matches_.assign(distinct.size() + 1, {});
 
-  const auto answer = distinct.empty() ? nullptr : ask(copyOf(*keys, distinct));
+  const auto answer = distinct.empty() ? nullptr : ask(copyOf(*columns, distinct));
   if (!answer) {
     return;
   }
-  const auto answerKeys = keysOf(*answer, tableKeyChannels_);
+  const auto answerColumns = keysOf(*answer, tableKeyChannels_);
+  const Keys answerKeys(*answerColumns);
   std::vector<fv::vector_size_t> wanted;
   std::vector<size_t> wantedKeys;
   for (fv::vector_size_t row = 0; row < answer->size(); ++row) {
-    const auto entry = numbers.find({answerKeys.get(), row});
+    const auto entry = answerKeys.hasNull(row)
+        ? numbers.end()
+        : numbers.find(answerKeys.at(row));
     if (entry != numbers.end()) {
       wanted.push_back(row);
       wantedKeys.push_back(entry->second);

@@ -1,6 +1,7 @@
 /// A lookup join as a step of a StreamTask.
 #pragma once
 
+#include <folly/small_vector.h>
 #include <rowkind/velox/lookup_join.h>
 #include <velox/expression/Expr.h>
 
@@ -33,6 +34,10 @@ class LookupStep : public FanOutStep {
 
   /// Fills `keyOfRow_`, `matches_` and `found_` for a record.
   void lookUp(const fv::RowVector& input);
+
+  /// The same, with one of the readers in lookup_keys.h.
+  template <typename Keys>
+  void lookUpBy(const fv::RowVector& input);
 
   /// Applies `calc` to rows of the table. `keys` has each one's place in
   /// `matches_`.
@@ -80,7 +85,7 @@ class LookupStep : public FanOutStep {
   /// For each row of the record, its place in `matches_`.
   std::vector<size_t> keyOfRow_;
   /// For each key, its rows in `found_`. The first stands for keys with a null.
-  std::vector<std::vector<fv::vector_size_t>> matches_;
+  std::vector<folly::small_vector<fv::vector_size_t, 1>> matches_;
   /// The columns that the matches add to the output; none if there is no match.
   std::vector<fv::VectorPtr> found_;
   /// Whether a match was emitted of the row with which the last piece ended.

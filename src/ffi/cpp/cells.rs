@@ -2,17 +2,17 @@
 //! structs and arrays costs several times what an operator does.
 
 use std::sync::Arc;
-use std::{mem, ptr, slice};
+use std::{ptr, slice};
 
 use arrow_array::builder::make_view;
 use arrow_array::types::{BinaryViewType, ByteViewType, StringViewType};
 use arrow_array::{ArrayRef, BooleanArray, GenericByteViewArray, RecordBatch, new_null_array};
-use arrow_buffer::{BooleanBuffer, Buffer};
-use arrow_schema::{DataType, SchemaRef};
+use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer};
+use arrow_schema::{DataType, Field, SchemaRef};
 
 use crate::column::INLINE_BYTES;
 use crate::column::{Column, Value};
-use crate::state::{ReusedArray, refilled};
+use crate::state::primitive;
 use crate::{Error, Result};
 
 /// Velox reads so many bytes past the end of a string.
@@ -66,7 +66,7 @@ pub(super) fn read_cells(batch: &RecordBatch, cells: &mut [Cell]) -> Result<()> 
     Ok(())
 }
 
-/// Makes batches of one row, in the same arrays for as long as nobody else holds on to those.
+/// Makes batches of one row.
 pub(super) struct RowBuilder {
     schema: SchemaRef,
     /// None for a type that cannot be a cell.
@@ -79,13 +79,12 @@ impl RowBuilder {
         Self { columns, schema }
     }
 
-    pub fn build(&mut self, cells: &[Cell]) -> Result<RecordBatch> {
+    pub fn build(&self, cells: &[Cell]) -> Result<RecordBatch> {
         check_count(cells.len(), self.columns.len())?;
         let mut arrays = Vec::with_capacity(cells.len());
-        for ((column, field), cell) in self.columns.iter_mut().zip(self.schema.fields()).zip(cells)
-        {
+        for ((column, field), cell) in self.columns.iter().zip(self.schema.fields()).zip(cells) {
             let array = match column {
-                Some(column) => column.build(cell, field.is_nullable()),
+                Some(column) => column.build(cell, field),
                 None => Err(not_a_cell(field.data_type())),
             };
             arrays.push(array.map_err(|error| error.in_column(field.name()))?);
@@ -95,28 +94,25 @@ impl RowBuilder {
     }
 }
 
-/// The arrays of one column: that of a null, and that of the last value.
 struct ColumnBuilder {
     null: ArrayRef,
-    value: ReusedArray,
     /// The bytes of each value, unless it is a string.
     width: Option<usize>,
 }
 
 impl ColumnBuilder {
     fn new(data_type: &DataType) -> Option<Self> {
-        let (value, width) = match data_type {
-            DataType::Boolean => (booleans(), Some(1)),
-            DataType::Utf8View => (strings::<StringViewType>(), None),
-            DataType::BinaryView => (strings::<BinaryViewType>(), None),
-            other => (ReusedArray::primitive(other)?, other.primitive_width()),
+        let width = match data_type {
+            DataType::Boolean => Some(1),
+            DataType::Utf8View | DataType::BinaryView => None,
+            other => Some(other.primitive_width()?),
         };
-        Some(Self { null: new_null_array(data_type, 1), value, width })
+        Some(Self { null: new_null_array(data_type, 1), width })
     }
 
-    fn build(&mut self, cell: &Cell, is_nullable: bool) -> Result<ArrayRef> {
+    fn build(&self, cell: &Cell, field: &Field) -> Result<ArrayRef> {
         match (cell.bytes(), self.width) {
-            (None, _) if is_nullable => Ok(self.null.clone()),
+            (None, _) if field.is_nullable() => Ok(self.null.clone()),
             (None, _) => Err(Error::invalid_data("a value is null, but the field is not nullable")),
             (Some(bytes), Some(width)) if bytes.len() != width => {
                 Err(Error::invalid_data(format!("a value has {} bytes, not {width}", bytes.len())))
@@ -124,35 +120,39 @@ impl ColumnBuilder {
             (Some(bytes), None) if i32::try_from(bytes.len()).is_err() => {
                 Err(Error::limit_exceeded("a string has more than 2^31 bytes"))
             }
-            (Some(bytes), _) => Ok(self.value.fill(bytes)),
+            (Some(bytes), _) => match field.data_type() {
+                DataType::Boolean => Ok(boolean(bytes != [0])),
+                DataType::Utf8View => Ok(string::<StringViewType>(bytes)),
+                DataType::BinaryView => Ok(string::<BinaryViewType>(bytes)),
+                other => primitive(other, buffer_of(bytes, 0), None),
+            },
         }
     }
 }
 
-fn booleans() -> ReusedArray {
-    ReusedArray::new(BooleanArray::new_null(0), |array, bytes| {
-        let bits = refilled(array.into_parts().0.into_inner(), &[u8::from(bytes != [0])], 0);
-        BooleanBuffer::new(bits, 0, 1).into()
-    })
+/// A buffer of `bytes` and then `padding` zeros. Arrow's own alignment would take longer to allocate.
+#[inline]
+fn buffer_of(bytes: &[u8], padding: usize) -> Buffer {
+    let size = bytes.len() + padding;
+    let mut buffer = MutableBuffer::from(Vec::<i128>::with_capacity(size.div_ceil(16)));
+    buffer.extend_from_slice(bytes);
+    buffer.resize(size, 0);
+    buffer.into()
 }
 
-fn strings<T: ByteViewType>() -> ReusedArray {
-    ReusedArray::new(GenericByteViewArray::<T>::new_null(0), |array, bytes| {
-        let (views, mut data, _) = array.into_parts();
-        let mut views = refilled(views.into_inner(), &make_view(bytes, 0, 0).to_le_bytes(), 0);
-        if bytes.len() > INLINE_BYTES {
-            if let Some([buffer]) = Arc::get_mut(&mut data) {
-                // The views stand in for the buffer while it is filled.
-                let filled = refilled(mem::replace(buffer, views), bytes, PADDING);
-                views = mem::replace(buffer, filled);
-            } else {
-                data = [refilled(Buffer::default(), bytes, PADDING)].into();
-            }
-        }
-        // SAFETY: the view holds the bytes, or else names the start of the buffer that has them. As in
-        // an import, text may hold any bytes.
-        unsafe { GenericByteViewArray::new_unchecked(views.into(), data, None) }
-    })
+fn boolean(value: bool) -> ArrayRef {
+    Arc::new(BooleanArray::from(BooleanBuffer::new(buffer_of(&[value.into()], 0), 0, 1)))
+}
+
+fn string<T: ByteViewType>(bytes: &[u8]) -> ArrayRef {
+    let views = vec![make_view(bytes, 0, 0)].into();
+    let data = match bytes.len() > INLINE_BYTES {
+        true => [buffer_of(bytes, PADDING)].into(),
+        false => Arc::default(),
+    };
+    // SAFETY: the view holds the bytes, or else names the start of the buffer that has them. As in an
+    // import, text may hold any bytes.
+    Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views, data, None) })
 }
 
 fn check_count(given: usize, needed: usize) -> Result<()> {
@@ -170,7 +170,7 @@ fn not_a_cell(data_type: &DataType) -> Error {
 mod tests {
     use arrow_array::cast::AsArray;
     use arrow_array::{Int64Array, StringViewArray};
-    use arrow_schema::{Field, Schema};
+    use arrow_schema::Schema;
 
     use super::*;
 
@@ -184,7 +184,7 @@ mod tests {
         ])))
     }
 
-    fn build(builder: &mut RowBuilder, number: i64, text: Option<&str>) -> RecordBatch {
+    fn build(builder: &RowBuilder, number: i64, text: Option<&str>) -> RecordBatch {
         let (bytes, flag) = (number.to_le_bytes(), [(number % 2 * 2) as u8]);
         let text = text.map_or(Cell::NULL, |text| Cell::of(text.as_bytes()));
         builder.build(&[Cell::of(&bytes), Cell::of(&flag), text]).unwrap()
@@ -200,7 +200,7 @@ mod tests {
 
     #[test]
     fn cells_become_a_row_and_are_read_back() {
-        let (builder, longer) = (&mut builder(), LONG.repeat(9));
+        let (builder, longer) = (&builder(), LONG.repeat(9));
         let texts =
             [Some("short"), Some(LONG), None, Some(""), Some(&longer), Some("twelve bytes")];
         for (number, text) in (0..).zip(texts) {
@@ -213,24 +213,6 @@ mod tests {
             assert_eq!(cells[1].bytes().unwrap(), [number as u8 % 2]);
             assert_eq!(cells[2].bytes(), text.map(str::as_bytes));
         }
-    }
-
-    #[test]
-    fn an_array_is_overwritten_only_when_no_part_of_it_is_in_use() {
-        let builder = &mut builder();
-        let whole = build(builder, 1, Some(LONG));
-        let slice = build(builder, 2, Some(&LONG[1..])).slice(0, 1);
-        let data = |row: RecordBatch| row.column(2).as_string_view().data_buffers().clone();
-        let list = data(build(builder, 3, Some(&LONG[2..])));
-        let bytes = data(build(builder, 4, Some(&LONG[3..])))[0].clone();
-        let address = Arc::as_ptr(build(builder, 5, Some(&LONG[4..])).column(2));
-        let again = build(builder, 6, Some(&LONG[5..]));
-        assert_eq!(whole.columns(), expected(1, Some(LONG)));
-        assert_eq!(slice.columns(), expected(2, Some(&LONG[1..])));
-        assert!(list[0].starts_with(&LONG.as_bytes()[2..]));
-        assert!(bytes.starts_with(&LONG.as_bytes()[3..]));
-        assert_eq!(again.columns(), expected(6, Some(&LONG[5..])));
-        assert!(ptr::addr_eq(Arc::as_ptr(again.column(2)), address));
     }
 
     #[test]

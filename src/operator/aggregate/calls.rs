@@ -12,6 +12,7 @@ use super::unique::UniqueCheck;
 use crate::error::Result;
 use crate::operator::keyed::Check;
 use crate::operator::output::{Output, Source};
+use crate::select::only_wanted;
 use crate::state::group::{DistinctValues, Group, GroupRef, Operand, Span, Update};
 use crate::state::{
     Batch, Columns, InputRow, KeyIndex, Pick, Projection, Row, RowLayout, Scalar, Table, Value,
@@ -265,7 +266,8 @@ impl Calls {
             passes.clear();
             if let Some((set, bit)) = *distinct {
                 passes.resize(batch.len(), false);
-                self.distinct[set].new_rows(bit).for_each(|row| passes[row as usize] = true);
+                let (rows, passes) = (self.distinct[set].new_rows(bit), &mut passes[..]);
+                rows.for_each(|(row, is_new)| passes[row as usize] = is_new);
             } else if let Some(filter) =
                 operand.filter.as_ref().and_then(|filter| batch.rows(filter).scalars())
             {
@@ -299,7 +301,7 @@ impl Calls {
                 let new_rows = new_rows.map(|(set, bit)| {
                     let key = |row| batch.key_index(row as usize);
                     let update = |row| Update { row, key: key(row), ..Update::default() };
-                    Vec::from_iter(self.distinct[set].new_rows(bit).map(update))
+                    only_wanted(self.distinct[set].new_rows(bit).map(|it| (update(it.0), it.1)))
                 });
                 accumulator.update_all(
                     table,

@@ -281,11 +281,8 @@ impl<F: SumFunction> Sum<F> {
                     let (value, state) = (values.get(row as usize), states.at(key));
                     let counts = !value.is_null() & column.passes(update);
                     let (before, mut after) = (*state, *state);
-                    function.apply(
-                        &mut after,
-                        value,
-                        i64::from(counts) * (1 - 2 * i64::from(retracts)),
-                    );
+                    let sign = select_unpredictable(counts, 1 - 2 * i64::from(retracts), 0);
+                    function.apply(&mut after, value, sign);
                     *state = select_unpredictable(ends_group, F::State::zeroed(), after);
                     visit(index, before, *state);
                 }

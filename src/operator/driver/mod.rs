@@ -289,7 +289,9 @@ impl Operator {
             {
                 self.is_working = false;
                 self.watermarks.mark_emitted(self.context.watermark);
-                self.context.output.extend(self.after_work.drain(..));
+                if !self.after_work.is_empty() {
+                    self.context.output.extend(self.after_work.drain(..));
+                }
                 self.settle();
             }
         }

@@ -249,35 +249,46 @@ impl TemporalJoin {
     /// with a null has none, although restored state may.
     #[inline(always)]
     fn pair<'a>(&self, key: Row<'a>, versions: List<'a>, left: Entry<'a>) -> (Pair<'a>, bool) {
-        let version = version_at(versions, left.time()).and_then(|at| versions.get(at));
+        let version = versions.last_up_to(sort_key(left.time()));
         let version = version.filter(|it| !it.row.is_vacant() && !self.strict_nulls.has_null(key));
         let other = version.map_or(Half::Nulls, |version| Half::Stored(version.row));
         let (key, own) = (Half::Stored(key), Half::Leaving(left.row));
         (Pair { key, side: LEFT, own, other }, version.is_some())
     }
 
+    #[inline(always)]
+    fn join_row(
+        &self,
+        key: KeyRef,
+        versions: List,
+        left: Entry,
+        out: &mut Output,
+        context: &mut Context,
+    ) {
+        let (pair, has_version) = self.pair(key.columns(), versions, left);
+        let kind = RowKind::from_checked(left[self.state.kind] as i8);
+        if has_version && context.answers.as_mut().is_none_or(Answers::next) {
+            self.pairs.push(out, kind, pair);
+        } else if self.is_padded {
+            self.pairs.push(out, kind, Pair { other: Half::Nulls, ..pair });
+        }
+    }
+
     /// Joins the due left rows of a key, in the order of their arrival.
     #[inline(always)]
     fn join(&mut self, key: KeyRef, until: i64, out: &mut Output, context: &mut Context) -> Flow {
-        let State { waiting, arrival, kind, versions } = self.state;
+        let State { waiting, arrival, versions, .. } = self.state;
         let (waiting, versions) = (key.list(waiting), key.list(versions));
-        let mut join = |this: &Self, out: &mut Output, left: Entry| {
-            let (pair, has_version) = this.pair(key.columns(), versions, left);
-            let holds = has_version && context.answers.as_mut().is_none_or(Answers::next);
-            if holds || this.is_padded {
-                let pair = if holds { pair } else { Pair { other: Half::Nulls, ..pair } };
-                this.pairs.push(out, RowKind::from_checked(left[kind] as i8), pair);
-            }
+        let Some(first) = waiting.first().filter(|left| left.time() <= until) else {
+            return Ok(());
         };
-        let mut due = waiting.iter().map(|(_, left)| left).take_while(|left| left.time() <= until);
-        let Some(first) = due.next() else { return Ok(()) };
-        if due.next().is_none() {
-            join(self, out, first);
+        if waiting.get(waiting.next(Position::FIRST)).is_none_or(|second| second.time() > until) {
+            self.join_row(key, versions, first, out, context);
             return Ok(());
         }
         out.scan_while(|out, index| {
             let left = self.due_rows.nth(waiting, sort_key(until), arrival, index);
-            Ok(left.map(|left| join(self, out, left)).is_some())
+            Ok(left.map(|left| self.join_row(key, versions, left, out, context)).is_some())
         })
     }
 }

@@ -185,13 +185,10 @@ impl Rule for WindowJoin {
     fn check_timer(&mut self, key: KeyRef, _: i64, candidates: &mut Candidates) -> Result<()> {
         let Some([firsts, others]) = self.candidates(key) else { return Ok(()) };
         let (key, side) = (Half::Stored(key.columns()), self.first_side());
-        for (own, other) in
-            firsts.iter().flat_map(|own| others.iter().map(move |other| (own.1, other.1)))
-        {
-            self.pairs.ask(
-                candidates,
-                Pair { key, side, own: Half::Stored(own.row), other: Half::Stored(other.row) },
-            )?;
+        for own in firsts.iter().map(|(_, own)| Half::Stored(own.row)) {
+            for other in others.iter().map(|(_, other)| Half::Stored(other.row)) {
+                self.pairs.ask(candidates, Pair { key, side, own, other })?;
+            }
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::{Check, KeyOrder, Keyed};
 use crate::element::StreamRecord;
 use crate::error::{Error, Result};
 use crate::kind::{Kinds, RowKind};
-use crate::operator::batches::{BatchSize, batch_of_rows};
+use crate::operator::batches::{BatchSize, batch_of_rows, room_for};
 use crate::operator::condition::Candidates;
 use crate::operator::context::Context;
 use crate::operator::key_numbers::{KeyNumbers, RowsByKey, check_row_count};
@@ -255,6 +255,10 @@ impl Keyed {
         context: &mut Context,
     ) -> Result<usize> {
         let rows = record.num_rows();
+        if rows == 1 {
+            let read = self.read(record, 0..1, room_for(1, context.budget.limit()), context);
+            return read.map(|()| 1).map_err(blame_only_key);
+        }
         let mut size = if first_row == 0 { self.intake.first_size } else { self.intake.size };
         let end = size.fit(rows - first_row, context.budget.limit(), |tried, room| {
             let by_key = self.intake.by_key.as_ref();

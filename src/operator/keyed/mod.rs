@@ -260,7 +260,7 @@ impl Logic for Keyed {
             false => (Some(record.clone()), Work::Read { first_row: 0 }),
         };
         self.origin.set(record);
-        if input == 0 && !Arc::ptr_eq(&self.first_node_id, record.node_id()) {
+        if input == 0 && self.first_node_id != *record.node_id() {
             self.first_node_id = record.node_id().clone();
         }
         Ok(())

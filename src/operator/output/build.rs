@@ -66,7 +66,7 @@ impl RecordOrigin {
 
     /// Takes those of an input record.
     pub fn set(&mut self, record: &StreamRecord) {
-        if !Arc::ptr_eq(&self.node_id, record.node_id()) {
+        if self.node_id != *record.node_id() {
             self.node_id = record.node_id().clone();
         }
         (self.key, self.timestamp) = (record.key(), record.timestamp());
@@ -156,16 +156,22 @@ impl Output {
     }
 
     /// Builds as many of the next changes as fit in one record. Also returns about how many bytes it has.
+    #[inline(always)]
     pub fn build(&mut self, batch: &Batch, context: &Context) -> Result<(RecordBatch, usize)> {
+        if self.len - self.built <= SMALL_ROWS.min(context.max_output_rows)
+            && let Some(columns) = self.small_record(batch)
+        {
+            return Ok((columns, 0));
+        }
+        self.build_any(batch, context)
+    }
+
+    fn build_any(&mut self, batch: &Batch, context: &Context) -> Result<(RecordBatch, usize)> {
         let (start, text) = (self.built, context.text_check);
         let mut rows = context.max_output_rows.min(self.len - start);
         loop {
             let kind = |row| self.kinds[..self.len].get(row).copied().map(RowKind::from_checked);
             let mut end = cut_between_pairs(kind, start, start + rows);
-            if let Some(columns) = self.small_record(batch, start..end) {
-                self.built = end;
-                return Ok((columns?, 8 * (end - start) * self.schema.fields().len()));
-            }
             let bytes = self.bytes_of(batch, start..end);
             if bytes > RECORD_BYTES && rows > 1 {
                 rows = (rows / bytes.div_ceil(RECORD_BYTES)).max(1);
@@ -223,6 +229,7 @@ impl Output {
             let (shares_all, mut last) = (is_unread || selection.is_some(), None);
             let mut decoder =
                 format.layout.decoder(Picked { rows: [input, &source.copies], picks: &picks });
+            decoder.expect(if shares_all { 0 } else { format.shown.len() });
             for &(column, place) in &format.shown {
                 let array = passed.map(|arrays| match is_key {
                     true => arrays.column(self.keys[batch.input][column]),

@@ -1,17 +1,16 @@
-//! The buffers that output records of a few rows share or use again, as batches of one row give.
+//! Builds output records of a few rows, as batches of one row give. Making and freeing their buffers costs
+//! more than all else that an operator does, so their columns share one.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_buffer::ScalarBuffer;
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
 
 use super::Output;
 use super::format::SourceFormat;
 use crate::changelog::batch_of;
-use crate::error::Result;
 use crate::kind::{Kinds, RowKind};
-use crate::state::{Batch, ReusedArray};
+use crate::state::{Batch, primitive};
 
 /// A record of at most this many rows is small.
 pub(super) const SMALL_ROWS: usize = 4;
@@ -19,10 +18,8 @@ pub(super) const SMALL_ROWS: usize = 4;
 pub(super) struct SmallRecords {
     /// The source of each output column and its column there, if all have 64 bits.
     words: Option<Vec<(usize, usize)>>,
-    /// An array for each column, from the first small record on.
-    arrays: Vec<ReusedArray>,
     /// Every sequence of [`SMALL_ROWS`] kinds, in the order of the numbers that they are digits of.
-    sequences: Option<ScalarBuffer<i8>>,
+    sequences: Option<Buffer>,
 }
 
 impl SmallRecords {
@@ -33,7 +30,7 @@ impl SmallRecords {
         let words = Vec::from_iter(BTreeMap::from_iter(shown).into_values());
         let are_words =
             words.iter().all(|&(source, column)| sources[source].layout.is_word(column));
-        Self { words: are_words.then_some(words), arrays: Default::default(), sequences: None }
+        Self { words: are_words.then_some(words), sequences: None }
     }
 
     /// The kinds that have these codes.
@@ -48,41 +45,39 @@ impl SmallRecords {
             (0..BASE.pow(SMALL_ROWS as u32)).flat_map(digits).map(|code| code as i8).collect()
         });
         let number = codes.iter().rfold(0, |number, &code| number * BASE + code as usize);
-        Kinds::PerRow(sequences.slice(number * SMALL_ROWS, codes.len()))
+        Kinds::PerRow(sequences.slice_with_length(number * SMALL_ROWS, codes.len()).into())
     }
 }
 
 impl Output {
-    /// Builds a small record that has nothing but 64-bit values, none of which is null.
-    #[inline]
-    pub(super) fn small_record(
-        &mut self,
-        batch: &Batch,
-        rows: Range<usize>,
-    ) -> Option<Result<RecordBatch>> {
-        let SmallRecords { words, arrays, .. } = &mut self.small_records;
-        let words = words.as_ref().filter(|_| rows.len() <= SMALL_ROWS)?;
-        if arrays.is_empty() {
-            let fields = self.schema.fields().iter();
-            *arrays =
-                fields.map(|it| ReusedArray::primitive(it.data_type())).collect::<Option<_>>()?;
-        }
-        let mut columns: Vec<ArrayRef> = Vec::with_capacity(words.len());
-        for (&(source, column), array) in words.iter().zip(arrays) {
-            let (source, mut values) = (&self.sources[source], [0; SMALL_ROWS]);
-            for (value, &pick) in
-                values.iter_mut().zip(&self.picks[source.format.pick][rows.clone()])
-            {
+    /// Builds the few changes that are left, if they have nothing but 64-bit values, none of which is null.
+    #[inline(always)]
+    pub(super) fn small_record(&mut self, batch: &Batch) -> Option<RecordBatch> {
+        let (words, rows) = (self.small_records.words.as_ref()?, self.built..self.len);
+        let mut values = Vec::with_capacity(words.len() * rows.len());
+        for &(source, column) in words {
+            let source = &self.sources[source];
+            for &pick in &self.picks[source.format.pick][rows.clone()] {
                 let pick = source.renumbered.get(pick.row()).copied().unwrap_or(pick);
                 let from = if pick.is_copy() {
                     &source.copies
                 } else {
                     source.input(batch).filter(|it| it.len() > 0)?
                 };
-                *value = source.format.layout.word(from.get(pick.row()), column)?;
+                values.push(source.format.layout.word(from.get(pick.row()), column)?);
             }
-            columns.push(array.fill(bytemuck::cast_slice::<u64, _>(&values[..rows.len()])));
         }
-        Some(batch_of(self.schema.clone(), columns, rows.len()))
+        let (mut values, bytes) = (Buffer::from_vec(values), size_of::<u64>() * rows.len());
+        let mut columns = Vec::with_capacity(words.len());
+        let (last, others) = self.schema.fields().split_last()?;
+        for field in others {
+            let own = values.slice_with_length(0, bytes);
+            columns.push(primitive(field.data_type(), own, None).ok()?);
+            values.advance(bytes);
+        }
+        columns.push(primitive(last.data_type(), values, None).ok()?);
+        let record = batch_of(self.schema.clone(), columns, rows.len()).ok()?;
+        self.built = self.len;
+        Some(record)
     }
 }

@@ -74,11 +74,14 @@ impl SharedSlices {
                 .unwrap_or(slice);
         }
         let mut list = key.list_mut(self.slices.list());
-        let at = list.read().find(sort_key(slice)).unwrap_or_else(|at| {
-            list.insert(at, sort_key(slice), Row::NONE, |_| {});
-            window.get_or_insert(slice);
-            list.read().start_of(sort_key(slice))
-        });
+        let at = match list.read().find_near_end(sort_key(slice)) {
+            Ok(at) => at,
+            Err(at) => {
+                list.insert(at, sort_key(slice), Row::NONE, |_| {});
+                window.get_or_insert(slice);
+                list.read().find_near_end(sort_key(slice)).unwrap_or(at)
+            }
+        };
         self.slices.change(
             key,
             at,

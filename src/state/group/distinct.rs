@@ -95,10 +95,11 @@ impl DistinctValues {
         Ok(())
     }
 
-    /// The rows of the last batch whose values were new under the filter with this bit, in order.
+    /// Some rows of the last batch, in order, each with whether its value was new under the filter with this
+    /// bit. Those of the other rows were not.
     #[inline]
-    pub fn new_rows(&self, bit: u32) -> impl Iterator<Item = u32> {
-        self.rows.iter().zip(&self.bits).filter(move |&(_, bits)| bits & bit != 0).map(|it| *it.0)
+    pub fn new_rows(&self, bit: u32) -> impl ExactSizeIterator<Item = (u32, bool)> {
+        self.rows.iter().zip(&self.bits).map(move |(&row, bits)| (row, bits & bit != 0))
     }
 }
 

@@ -52,6 +52,8 @@ pub(in crate::state) struct Lookup {
     pub missing: Vec<u32>,
     /// The rows whose key was not where it is likeliest. Scratch space.
     pub(super) unsure: Vec<u32>,
+    /// Where keys repeat a lot: for each row an earlier one with its key, or else itself. Otherwise empty.
+    pub(super) earlier: Vec<u32>,
     /// Whether the keys have been looked up, and so have their hash in their spare bits.
     pub is_stamped: bool,
     /// Whether all rows are known to have the same key, as in an aggregate by day or over all rows.

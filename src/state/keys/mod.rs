@@ -2,6 +2,7 @@
 //! small share of the keys.
 
 mod lookup;
+mod repeats;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::hint::select_unpredictable;
@@ -161,6 +162,7 @@ impl Keys {
         }
         lookup.slots.clear();
         lookup.slots.resize(rows, ABSENT);
+        lookup.earlier.clear();
         lookup.keys.size().specialize(
             #[inline(always)]
             |size| {
@@ -174,9 +176,14 @@ impl Keys {
                     };
                 }
                 for first in (0..rows).step_by(BLOCK_ROWS) {
+                    if first == BLOCK_ROWS && lookup.mostly_repeats(size, first) {
+                        self.link_repeats(size, lookup, first);
+                        break;
+                    }
                     self.guess(size, lookup, first);
                 }
                 self.search(size, lookup);
+                lookup.follow_links();
             },
         );
         self.check_room(lookup.missing.len())
@@ -242,12 +249,13 @@ impl Keys {
 
     /// Looks everywhere for the keys that [`Self::guess`] missed.
     #[inline(always)]
-    fn search(&self, size: RowSize, Lookup { keys, slots, missing, unsure, .. }: &mut Lookup) {
+    fn search(&self, size: RowSize, lookup: &mut Lookup) {
+        let Lookup { keys, slots, missing, unsure, earlier, .. } = lookup;
         let (keys, slots) = (keys.view(size), &mut slots[..]);
         rows_where(missing, slots.len(), |row| slots[row] >= UNSURE);
         unsure.clone_from(missing);
         keep(unsure, |row| slots[row as usize] == UNSURE);
-        if self.len() > CACHED_KEYS {
+        if self.len() > CACHED_KEYS || !earlier.is_empty() {
             let first_words = unsure.iter().map(|&row| keys.get(row as usize).words[0]);
             for word in first_words.clone() {
                 self.index(word).prefetch_spill(hash_and_group(word).0);
@@ -288,12 +296,18 @@ impl Keys {
     /// Adds the missing key of each row that `adds`, with a slot of zeros, and gives all rows of that
     /// key its slot. New keys get the next slots, in the order of their rows.
     pub fn add_missing(&mut self, lookup: &mut Lookup, adds: impl Fn(usize) -> bool) {
-        let Lookup { keys, slots, missing, .. } = lookup;
+        let Lookup { keys, slots, missing, earlier, .. } = lookup;
+        let (slots, missing, earlier) = (&mut slots[..], &missing[..], &earlier[..]);
         keys.size().specialize(
             #[inline(always)]
             |size| {
                 let (keys, len) = (keys.view(size), self.len());
                 for (index, &row) in missing.iter().enumerate() {
+                    let known = earlier.get(row as usize).map_or(ABSENT, |&it| slots[it as usize]);
+                    if known != ABSENT {
+                        slots[row as usize] = known;
+                        continue;
+                    }
                     if let Some(&later) = missing.get(index + 8).filter(|_| len > CACHED_KEYS) {
                         let word = keys.get(later as usize).words[0];
                         prefetch(self.index(word).home(hash_and_group(word).0));

@@ -45,6 +45,7 @@ fn position_of(node: Node) -> Position {
 struct Class {
     words: Region<u64>,
     node_words: usize,
+    nodes: u32,
     /// The words that it has room for since it took the memory of other chains.
     taken_words: usize,
 }
@@ -172,14 +173,14 @@ impl Chains {
         if class >= self.classes.len() {
             self.add_classes(class);
         }
-        let Class { words, node_words, .. } = &self.classes[class];
-        let new = (class as u64 + 1) << 32 | (words.len() / node_words) as u64;
+        let new = (class as u64 + 1) << 32 | u64::from(self.classes[class].nodes);
         let [last] = lists.array(slot);
         let [previous, first] = match std::mem::replace(last, new) {
             0 => [OWNER | u64::from(slot), new],
             last => [last, std::mem::replace(&mut self.node_mut(last)[NEXT], new)],
         };
-        let Class { words, node_words, .. } = &mut self.classes[class];
+        let Class { words, node_words, nodes, .. } = &mut self.classes[class];
+        *nodes += 1;
         (self.words, self.entry_words) = (self.words + *node_words, self.entry_words + len);
         let node = words.extend(*node_words);
         let weight = first >> WEIGHT_SHIFT;
@@ -193,6 +194,7 @@ impl Chains {
         let class = |class| Class {
             words: Region::default(),
             node_words: cell_words(class),
+            nodes: 0,
             taken_words: 0,
         };
         self.classes.extend((self.classes.len()..=last).map(class));
@@ -209,10 +211,11 @@ impl Chains {
             self.link(*last, second);
             self.node_mut(second)[PREVIOUS] = OWNER | u64::from(slot);
         }
-        let Class { words, node_words, .. } = &mut self.classes[(first >> 32) as usize - 1];
+        let Class { words, node_words, nodes, .. } = &mut self.classes[(first >> 32) as usize - 1];
+        *nodes -= 1;
         words.swap_remove(first as u32 as usize * *node_words, *node_words);
         (self.words, self.entry_words) = (self.words - *node_words, self.entry_words - len);
-        let moved = first >> 32 << 32 | (words.len() / *node_words) as u64;
+        let moved = first >> 32 << 32 | u64::from(*nodes);
         if moved != first {
             self.relink(lists, moved, first);
         }

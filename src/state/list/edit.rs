@@ -83,7 +83,7 @@ impl<'a> ListMut<'a> {
     /// The values of a new entry, which `fill` sets.
     #[inline(always)]
     fn values(&self, sort_key: u64, fill: impl FnOnce(&mut Values)) -> SmallVec<[u64; 8]> {
-        let mut values = match self.lists.packing.words {
+        let mut values = match self.lists.packing.words() {
             len @ ..=8 => SmallVec::from_buf_and_len([0; 8], len),
             len => SmallVec::from_elem(0, len),
         };
@@ -98,20 +98,13 @@ impl<'a> ListMut<'a> {
     #[inline(always)]
     pub fn push(&mut self, row: Row, fill: impl FnOnce(&mut Values)) {
         let packing = self.lists.packing;
-        if let Some(chains) = self.lists.chains.as_mut().filter(|_| packing.words == 0) {
-            let words = chains.push(&mut self.refs, self.slot, packing.len_with(row.blob.len()));
-            return packing.write(words, Entry { words: &[], row }, self.now);
+        if let Some(chains) = &mut self.lists.chains {
+            let target = chains.push(&mut self.refs, self.slot, packing.len_with(row.blob.len()));
+            return fill(packing.write_new(target, row, self.now));
         }
-        let last = self.lists.is_sorted.then(|| self.read().last()).flatten();
-        let words = self.values(last.map_or(0, |last| last.words[0].saturating_add(1)), fill);
-        let entry = Entry { words: &words, row };
-        match &mut self.lists.chains {
-            Some(chains) => {
-                let len = packing.len_with(row.blob.len());
-                packing.write(chains.push(&mut self.refs, self.slot, len), entry, self.now);
-            }
-            None => self.insert_words(self.read().end(), &words, row),
-        }
+        let last = if self.lists.is_sorted { self.read().last() } else { None };
+        let sort_key = last.map_or(0, |last| last.words[0].saturating_add(1));
+        self.insert(self.read().end(), sort_key, row, fill);
     }
 
     /// Adds an entry to a sorted list, before the one at `at`.
@@ -123,30 +116,38 @@ impl<'a> ListMut<'a> {
         row: Row,
         fill: impl FnOnce(&mut Values),
     ) {
-        self.insert_words(at, &self.values(sort_key, fill), row);
+        let (packing, now, is_sorted) = (self.lists.packing, self.now, self.lists.is_sorted);
+        let added = packing.len_with(row.blob.len());
+        if self.long_with(added, 1).is_some() {
+            return self.insert_words(at, &self.values(sort_key, fill), row);
+        }
+        let values = packing.write_new(self.splice(at.offset..at.offset, added), row, now);
+        fill(values);
+        if is_sorted {
+            values[0] = sort_key;
+        }
     }
 
     /// As [`Self::insert`], in a list that keeps only its first `limit` entries, of which the new one is one.
-    #[inline]
+    #[inline(always)]
     pub fn insert_within(&mut self, limit: usize, at: Position, sort_key: u64, row: Row) {
-        let (words, packing, now) = (self.values(sort_key, |_| {}), self.lists.packing, self.now);
+        let (packing, now) = (self.lists.packing, self.now);
         if long_number(self.list()).is_none() {
             let (end, added) =
                 (self.read().nth(limit - 1).offset, packing.len_with(row.blob.len()));
             let count = || self.read().count_before(Position::at(end), limit) + 1;
             if !overflows(end + added, count) {
                 let target = self.splice_before(end, at.offset..at.offset, added);
-                return packing.write(target, Entry { words: &words, row }, now);
+                return packing.write_new(target, row, now)[0] = sort_key;
             }
         }
-        self.insert_words(at, &words, row);
+        self.insert_words(at, &self.values(sort_key, |_| {}), row);
         let last = self.read().nth(limit);
         if self.read().get(last).is_some() {
             self.remove(last);
         }
     }
 
-    #[inline]
     fn insert_words(&mut self, at: Position, words: &[u64], row: Row) {
         let (entry, packing, now) = (Entry { words, row }, self.lists.packing, self.now);
         let added = packing.len_with(row.blob.len());
@@ -200,7 +201,7 @@ impl<'a> ListMut<'a> {
     }
 
     /// Removes the entries before `at`, in a list whose rows are not found by their identity.
-    #[inline]
+    #[inline(always)]
     pub fn remove_before(&mut self, at: Position) {
         debug_assert!(self.lists.identity.is_none());
         let Some(number) = long_number(self.list()) else {

@@ -59,17 +59,23 @@ pub(crate) fn sorted_number(word: u64) -> i64 {
 
 /// A packed entry is its words, its write time if the list expires, its row's words and, if rows
 /// have a blob, the blob's length and its bytes, padded to whole words.
+///
+/// Every view of a list has a copy of this. It has no padding, which the compiler would copy in pieces that
+/// overlap, and so stall the processor.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::state) struct Packing {
-    pub words: usize,
-    /// Where the row starts.
-    row_start: usize,
-    row: RowSize,
+    words: u32,
+    row_start: u32,
+    row_end: u32,
+    /// 1 if rows have a blob, and else 0.
+    length_words: u32,
 }
 
 impl Packing {
     pub const fn new(words: usize, has_write_time: bool, row: RowSize) -> Self {
-        Self { words, row_start: words + has_write_time as usize, row }
+        let row_start = words as u32 + has_write_time as u32;
+        let row_end = row_start + row.words as u32;
+        Self { words: words as u32, row_start, row_end, length_words: row.has_blob as u32 }
     }
 
     /// The packing of entries that are nothing but words.
@@ -77,28 +83,44 @@ impl Packing {
         Self::new(words, false, RowSize::words(0))
     }
 
+    /// The words of an entry's plain values.
+    #[inline(always)]
+    pub fn words(self) -> usize {
+        self.words as usize
+    }
+
     #[inline(always)]
     fn fixed(self) -> usize {
-        self.row_start + self.row.words
+        self.row_end as usize
+    }
+
+    #[inline(always)]
+    fn has_blob(self) -> bool {
+        self.length_words != 0
+    }
+
+    #[inline(always)]
+    fn has_write_time(self) -> bool {
+        self.row_start > self.words
     }
 
     /// The words that an entry takes, if its row has a blob of this length.
     #[inline(always)]
     pub fn len_with(self, blob_len: usize) -> usize {
-        self.fixed() + usize::from(self.row.has_blob) + blob_len.div_ceil(8)
+        self.fixed() + self.length_words as usize + blob_len.div_ceil(8)
     }
 
     /// Where the entry that starts at `offset` ends.
     #[inline(always)]
     pub fn end(self, packed: &[u64], offset: usize) -> usize {
-        let blob_len = if self.row.has_blob { packed[offset + self.fixed()] as usize } else { 0 };
+        let blob_len = if self.has_blob() { packed[offset + self.fixed()] as usize } else { 0 };
         offset + self.len_with(blob_len)
     }
 
     /// Where the entry that ends at `end` starts.
-    #[inline]
+    #[inline(always)]
     pub fn start(self, packed: &[u64], end: usize) -> usize {
-        match self.row.has_blob {
+        match self.has_blob() {
             true => self.offsets(&packed[..end]).last().expect("an entry before the offset"),
             false => end - self.fixed(),
         }
@@ -111,49 +133,69 @@ impl Packing {
         std::iter::successors(within(0), move |&offset| within(self.end(packed, offset)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(self, packed: &[u64]) -> usize {
-        if self.row.has_blob { self.offsets(packed).count() } else { packed.len() / self.fixed() }
+        if self.has_blob() { self.offsets(packed).count() } else { packed.len() / self.fixed() }
     }
 
     #[inline(always)]
     pub fn read(self, packed: &[u64], offset: usize) -> Entry<'_> {
         let (fixed, rest) = packed[offset..].split_at(self.fixed());
-        let blob =
-            if self.row.has_blob { &cast_slice(&rest[1..])[..rest[0] as usize] } else { &[] };
-        Entry { words: &fixed[..self.words], row: Row { words: &fixed[self.row_start..], blob } }
+        let blob = if self.has_blob() { &cast_slice(&rest[1..])[..rest[0] as usize] } else { &[] };
+        Entry {
+            words: &fixed[..self.words()],
+            row: Row { words: &fixed[self.row_start as usize..], blob },
+        }
     }
 
     #[inline(always)]
     pub fn words_mut(self, packed: &mut [u64], offset: usize) -> &mut [u64] {
-        &mut packed[offset..][..self.words]
+        &mut packed[offset..][..self.words()]
     }
 
     /// The time at which an entry was written. One that cannot expire has the greatest.
     #[inline(always)]
     pub fn write_time(self, packed: &[u64], offset: usize) -> i64 {
-        if self.row_start > self.words { packed[offset + self.words] as i64 } else { i64::MAX }
+        if self.has_write_time() { packed[offset + self.words()] as i64 } else { i64::MAX }
     }
 
     #[inline(always)]
     pub fn set_write_time(self, packed: &mut [u64], offset: usize, time: i64) {
-        if self.row_start > self.words {
-            packed[offset + self.words] = time as u64;
+        if self.has_write_time() {
+            packed[offset + self.words()] = time as u64;
         }
     }
 
     /// Fills `target`, which has the length of the packed entry.
     #[inline(always)]
     pub fn write(self, target: &mut [u64], entry: Entry, write_time: i64) {
-        if self.words > 0 {
-            copy_words(&mut target[..self.words], entry.words);
+        if self.words() > 0 {
+            copy_words(&mut target[..self.words()], entry.words);
         }
+        self.write_row(target, entry.row, write_time);
+    }
+
+    /// The same for an entry whose values are zeros, which it returns.
+    #[inline(always)]
+    pub fn write_new<'a>(self, target: &'a mut [u64], row: Row, time: i64) -> &'a mut Values {
+        self.write_row(target, row, time);
+        let values = &mut target[..self.words()];
+        match [0; 8].get(..values.len()) {
+            Some([]) => {}
+            Some(zeros) => copy_words(values, zeros),
+            None => values.fill(0),
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn write_row(self, target: &mut [u64], row: Row, write_time: i64) {
         self.set_write_time(target, 0, write_time);
-        if self.row.words > 0 {
-            copy_words(&mut target[self.row_start..self.fixed()], entry.row.words);
+        if self.row_end > self.row_start {
+            copy_words(&mut target[self.row_start as usize..self.fixed()], row.words);
         }
-        if self.row.has_blob {
-            let (blob, last) = (entry.row.blob, target.len() - 1);
+        if self.has_blob() {
+            let (blob, last) = (row.blob, target.len() - 1);
             target[last] = 0;
             target[self.fixed()] = blob.len() as u64;
             cast_slice_mut(&mut target[self.fixed() + 1..])[..blob.len()].copy_from_slice(blob);
@@ -179,7 +221,7 @@ impl Packing {
         let (mut offset, stride) = (0, self.fixed());
         // Entries of one size are first narrowed down by halves.
         let mut unsure =
-            if self.row.has_blob || packed.len() <= 8 * stride { 0 } else { packed.len() / stride };
+            if self.has_blob() || packed.len() <= 8 * stride { 0 } else { packed.len() / stride };
         while unsure > 4 {
             let middle = offset + unsure / 2 * stride;
             offset =

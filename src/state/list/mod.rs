@@ -113,12 +113,24 @@ impl ListStore {
     }
 
     /// The first entry whose row has the identity of `row`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, list: ListRef, row: Row) -> Option<Position> {
-        let (identity, entries) = (self.identity.as_ref()?, self.get(list));
-        let Some(number) = long_number(list) else {
-            return entries.iter().find(|(_, entry)| identity.equal(row, entry.row)).map(|it| it.0);
-        };
+        let (identity, packing) = (self.identity.as_ref().filter(|_| list != 0)?, self.packing);
+        if let Some(number) = long_number(list) {
+            return self.find_in_index(number, identity, row);
+        }
+        let (packed, mut offset) = (self.short.get(list), 0);
+        while offset < packed.len() {
+            if identity.equal(row, packing.read(packed, offset).row) {
+                return Some(Position::at(offset));
+            }
+            offset = packing.end(packed, offset);
+        }
+        None
+    }
+
+    fn find_in_index(&self, number: usize, identity: &Prefix, row: Row) -> Option<Position> {
+        let entries = List::long(self.packing, &self.long[number].entries, &self.leaves);
         let index = List::long(INDEX, &self.long[number].index, &self.leaves);
         let hash = identity.hash(row, &self.hasher);
         let alike = index.iter_from(index.start_of(hash)).take_while(|it| it.1.words[0] == hash);

@@ -59,7 +59,7 @@ impl ListStore {
     /// Notes that all entries of a list are saved. Those of a chain must have no values that could change.
     pub fn mark_saved(&mut self, list: ListRef) {
         match (&mut self.chains, long_number(list)) {
-            (Some(chains), _) if self.packing.words == 0 => chains.mark_saved(list),
+            (Some(chains), _) if self.packing.words() == 0 => chains.mark_saved(list),
             (None, Some(number)) if self.is_sorted => self.long[number].entries.mark_saved(),
             _ => {}
         }

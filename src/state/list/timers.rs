@@ -75,8 +75,17 @@ impl Run {
         self.list(leaves).seek(words[0], |other| other.words[1..].cmp(&words[1..]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, leaves: &mut Leaves, words: [u64; 3]) {
+        let is_last =
+            self.latest.last().is_some_and(|last| (last[0], last[1]) < (words[0], words[1]));
+        match is_last && self.latest.len() + 1 < LEAF_TIMERS {
+            true => self.latest.push(words),
+            false => self.insert_anywhere(leaves, words),
+        }
+    }
+
+    fn insert_anywhere(&mut self, leaves: &mut Leaves, words: [u64; 3]) {
         if words < self.last_in_tree {
             let (at, entry) = (self.seek(leaves, words), Entry { words: &words, row: Row::NONE });
             return self.tree.insert(leaves, PACKING, at, entry, 0);

@@ -72,7 +72,7 @@ impl<'a> List<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(self) -> usize {
         match self.long {
             None => self.packing.count(self.short),
@@ -103,18 +103,24 @@ impl<'a> List<'a> {
         self.packing.write_time(self.words(at), at.offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first(self) -> Option<Entry<'a>> {
         self.get(Position::FIRST)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn last(self) -> Option<Entry<'a>> {
         self.get(self.previous(self.end())?)
     }
 
+    /// The last entry whose sort key is at most `sort_key`.
+    #[inline(always)]
+    pub fn last_up_to(self, sort_key: u64) -> Option<Entry<'a>> {
+        self.get(self.previous(self.end_of(sort_key))?)
+    }
+
     /// The last entry, with its position.
-    #[inline]
+    #[inline(always)]
     pub fn last_at(self) -> Option<(Position, Entry<'a>)> {
         let at = self.previous(self.end())?;
         Some((at, self.get(at)?))
@@ -145,7 +151,7 @@ impl<'a> List<'a> {
     }
 
     /// The position of the entry before `at`, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn previous(self, mut at: Position) -> Option<Position> {
         if at.offset == 0 {
             at = match self.long? {
@@ -158,7 +164,7 @@ impl<'a> List<'a> {
     }
 
     /// The position of entry number `index`, from 0, or else the end.
-    #[inline]
+    #[inline(always)]
     pub fn nth(self, index: usize) -> Position {
         let leaf =
             self.tree().map_or(Some((Position::FIRST, index)), |(tree, _)| tree.leaf_with(index));
@@ -169,7 +175,7 @@ impl<'a> List<'a> {
     }
 
     /// The number of entries before `at`, or `limit` if that is less.
-    #[inline]
+    #[inline(always)]
     pub fn count_before(self, at: Position, limit: usize) -> usize {
         let earlier = self.tree().map_or(0, |(tree, _)| tree.count_before_leaf(at, limit));
         if earlier >= limit {
@@ -248,6 +254,16 @@ impl<'a> List<'a> {
     pub fn find(self, sort_key: u64) -> Result<Position, Position> {
         let at = self.start_of(sort_key);
         if self.get(at).is_some_and(|entry| entry.words[0] == sort_key) { Ok(at) } else { Err(at) }
+    }
+
+    /// As [`Self::find`] where no two sort keys are equal, and the wanted one is mostly the greatest.
+    #[inline(always)]
+    pub fn find_near_end(self, sort_key: u64) -> Result<Position, Position> {
+        match self.last_at() {
+            Some((at, last)) if last.words[0] == sort_key => Ok(at),
+            Some((_, last)) if last.words[0] > sort_key => self.find(sort_key),
+            _ => Err(self.end()),
+        }
     }
 
     /// The position of the first entry whose sort key is above `sort_key`, or the end.

@@ -1,26 +1,22 @@
 //! Copies and compares short runs of bytes. A call to `memcpy` or `memcmp` branches on the length,
 //! which for strings is as good as random, and that costs more than the work itself.
 
-/// How much spare capacity [`append`] may use beyond the bytes that it is asked for.
+/// How many bytes [`copy_with_overrun`] writes for a short string.
 pub(super) const OVERRUN: usize = 48;
 
-/// Appends `len` bytes from `from[source..]`.
+/// Copies the first `len` bytes, and perhaps some more.
 #[inline(always)]
-pub(super) fn append(to: &mut Vec<u8>, from: &[u8], source: usize, len: usize) {
-    let end = to.len() + len;
-    match from[source..].first_chunk::<OVERRUN>() {
-        Some(more) if len <= OVERRUN => {
-            to.extend_from_slice(more);
-            to.truncate(end);
-        }
-        _ => append_exactly(to, &from[source..][..len]),
+pub(super) fn copy_with_overrun(to: &mut [u8], from: &[u8], len: usize) {
+    match (to.first_chunk_mut::<OVERRUN>(), from.first_chunk()) {
+        (Some(to), Some(from)) if len <= OVERRUN => *to = *from,
+        _ => copy_exactly(&mut to[..len], &from[..len]),
     }
 }
 
 /// Out of line, or the compiler joins both copies into one call with a varying length.
 #[inline(never)]
-fn append_exactly(to: &mut Vec<u8>, bytes: &[u8]) {
-    to.extend_from_slice(bytes);
+fn copy_exactly(to: &mut [u8], from: &[u8]) {
+    to.copy_from_slice(from);
 }
 
 #[inline(always)]
@@ -44,12 +40,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_length_is_copied_and_what_lies_before_is_kept() {
+    fn every_length_is_copied_with_and_without_room_to_spare() {
         let from: Vec<u8> = (1..=200).collect();
         for (len, source) in (0..100).flat_map(|len| [(len, 7), (len, 200 - len)]) {
-            let mut to = vec![0; 3];
-            append(&mut to, &from, source, len);
-            assert_eq!((&to[..3], &to[3..]), (&[0; 3][..], &from[source..source + len]));
+            for room in [len, len + OVERRUN] {
+                let mut to = vec![0; room];
+                copy_with_overrun(&mut to, &from[source..], len);
+                assert_eq!(to[..len], from[source..source + len]);
+            }
         }
     }
 

@@ -41,6 +41,12 @@ impl RowLayout {
 }
 
 impl Decoder<'_> {
+    /// Says how many columns will be built.
+    #[inline]
+    pub fn expect(&mut self, columns: usize) {
+        self.gather.reads_all = 4 * columns >= 3 * self.cells.len();
+    }
+
     /// The array of a column that comes after the last.
     #[inline]
     pub fn column(&mut self, index: usize, text: TextCheck) -> Result<ArrayRef> {

@@ -6,12 +6,19 @@ use arrow_array::{Array, RecordBatch};
 use arrow_buffer::ArrowNativeType;
 use smallvec::SmallVec;
 
-use super::bytes::{OVERRUN, append};
+use super::bytes::{OVERRUN, copy_with_overrun};
 use super::layout::{Cell, RowLayout};
 use super::rows::{PRESENT, Rows};
 use super::shape::{MAX_BLOB_BYTES, out_of_memory, resized, too_long};
 use crate::column::{Column, Value};
 use crate::error::{Error, Result};
+use crate::simd::{prefetch_all, prefetch_at};
+
+/// Words are written for so many rows at a time, which then stay in the cache from one column to the next.
+const BLOCK_ROWS: usize = 64;
+
+/// Strings are loaded so many bytes ahead.
+const STRING_LEAD: usize = 512;
 
 impl RowLayout {
     /// Makes `rows` the rows of a batch whose columns have the layout's logical types. A small batch
@@ -26,6 +33,7 @@ impl RowLayout {
         if let [cell] = &self.cells[..]
             && let Some(values) = plain_words(cell, batch)
         {
+            prefetch_all(values);
             rows.words.extend(values.iter().flat_map(|&value| [PRESENT, value]));
             return Ok(());
         }
@@ -38,10 +46,16 @@ impl RowLayout {
             rows.words.extend((first..first + len).flat_map(|at| [PRESENT, bit(at)]));
             return Ok(());
         }
-        rows.words.resize(len * width, 0);
-        rows.words.iter_mut().step_by(width).for_each(|first| *first = PRESENT);
-        let mut in_blob = SmallVec::<[_; 4]>::new();
+        let (mut plain, mut others) = (SmallVec::<[_; 8]>::new(), SmallVec::<[_; 8]>::new());
         for cell in &self.cells {
+            match plain_words(cell, batch) {
+                Some(values) => plain.push((cell.words.start, values)),
+                None => others.push(cell),
+            }
+        }
+        start_rows(rows, &plain);
+        let mut in_blob = SmallVec::<[_; 4]>::new();
+        for cell in others {
             let named = |error: Error| error.in_column(cell.field.name());
             let column = Column::new(batch.column(cell.column)).map_err(named)?;
             match cell.shape.width() {
@@ -53,7 +67,23 @@ impl RowLayout {
     }
 }
 
-/// The fast path for rows of one flat 64-bit column with no nulls, as most keys and operands are.
+/// Gives `rows` their words, which are zeros but for some plain columns, each with its place in a row.
+fn start_rows(rows: &mut Rows, plain: &[(usize, &[u64])]) {
+    let (len, width) = (rows.len, rows.size.words);
+    for first in (0..len).step_by(BLOCK_ROWS) {
+        let end = len.min(first + BLOCK_ROWS);
+        rows.words.resize(end * width, 0);
+        let block = &mut rows.words[first * width..];
+        block.iter_mut().step_by(width).for_each(|first| *first = PRESENT);
+        for &(at, values) in plain {
+            prefetch_all(&values[end..len.min(end + BLOCK_ROWS)]);
+            let words = block[at..].iter_mut().step_by(width);
+            words.zip(&values[first..end]).for_each(|(word, &value)| *word = value);
+        }
+    }
+}
+
+/// The values of a flat 64-bit column with no nulls, as most keys and operands are.
 fn plain_words<'a>(cell: &Cell, batch: &'a RecordBatch) -> Option<&'a [u64]> {
     let array = batch.column(cell.column);
     if let Some(bigints) = array.as_primitive_opt::<Int64Type>() {
@@ -158,7 +188,8 @@ fn copy_strings(rows: &mut Rows, columns: &[(&Cell, Column)], max_bytes: usize) 
         return false;
     }
     rows.offsets.resize(rows.len + 1, 0);
-    let (flat, mut blobs) = (&flat[..], std::mem::take(&mut rows.blobs));
+    rows.blobs.resize(most, 0);
+    let (flat, blobs, mut end) = (&flat[..], &mut rows.blobs[..], 0);
     for (row, offset) in rows.offsets[1..].iter_mut().enumerate() {
         for &(strings, nulls, (word, flag)) in flat {
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
@@ -166,11 +197,14 @@ fn copy_strings(rows: &mut Rows, columns: &[(&Cell, Column)], max_bytes: usize) 
                 continue;
             }
             let (bytes, start, len) = strings.get(row);
-            blobs.extend_from_slice(&(len as u32).to_le_bytes());
-            append(&mut blobs, bytes, start, len);
+            prefetch_at(bytes, start + STRING_LEAD);
+            let (length, string) = blobs[end..].split_at_mut(4);
+            length.copy_from_slice(&(len as u32).to_le_bytes());
+            copy_with_overrun(string, &bytes[start..], len);
+            end += 4 + len;
         }
-        *offset = blobs.len();
+        *offset = end;
     }
-    rows.blobs = blobs;
+    rows.blobs.truncate(end);
     true
 }

@@ -3,18 +3,32 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray, BinaryViewArray, PrimitiveArray, downcast_primitive};
+use arrow_array::{
+    ArrayRef, BinaryArray, BinaryViewArray, Int64Array, PrimitiveArray, downcast_primitive,
+};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
-use super::bytes::{OVERRUN, append};
+use super::bytes::{OVERRUN, copy_with_overrun};
 use super::layout::Cell;
 use super::picked::{Pick, Picked};
 use crate::column::views_of;
 use crate::error::{Error, Result};
 
 /// An array of numbers, times or decimals.
-pub(super) fn primitive(
+#[inline(always)]
+pub(crate) fn primitive(
+    data_type: &DataType,
+    values: Buffer,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    match data_type {
+        DataType::Int64 => Ok(Arc::new(Int64Array::new(values.into(), nulls))),
+        _ => any_primitive(data_type, values, nulls),
+    }
+}
+
+fn any_primitive(
     data_type: &DataType,
     values: Buffer,
     nulls: Option<NullBuffer>,
@@ -39,20 +53,57 @@ pub(super) struct Gather<'a> {
     flags: Option<(usize, u64)>,
     /// For each picked row, the blobs from its next value on. Empty until one is read.
     cursors: Vec<&'a [u8]>,
+    /// Whether nearly all columns will be read, so that several words are best read at a time.
+    pub reads_all: bool,
+    /// The words that have been read ahead, each for all picked rows, and which the first of them is.
+    ahead: (usize, [Vec<u64>; 3]),
+}
+
+#[inline(always)]
+fn string_len(cursor: &[u8]) -> usize {
+    cursor.first_chunk().map_or(0, |&len| u32::from_le_bytes(len)) as usize
 }
 
 /// Takes the length off the front of a string, moves past the string, and returns that length.
 #[inline(always)]
 fn pass_string(cursor: &mut &[u8]) -> usize {
-    let len = cursor.first_chunk().map_or(0, |&len| u32::from_le_bytes(len)) as usize;
+    let len = string_len(cursor);
     *cursor = &cursor[4 + len..];
     len
+}
+
+/// Takes the next string off each cursor that `has_value`, and gives their offsets and bytes.
+#[inline(always)]
+fn copy_strings(
+    cursors: &mut [&[u8]],
+    has_value: impl Fn(usize) -> bool,
+) -> Option<(Vec<i32>, Vec<u8>)> {
+    let (mut offsets, mut end) = (vec![0; cursors.len() + 1], 0);
+    for (row, (offset, &cursor)) in offsets[1..].iter_mut().zip(&*cursors).enumerate() {
+        end += if has_value(row) { string_len(cursor) } else { 0 };
+        *offset = end as i32;
+    }
+    i32::try_from(end).ok()?;
+    let (mut bytes, mut at) = (vec![0; end + OVERRUN], 0);
+    for (_, cursor) in cursors.iter_mut().enumerate().filter(|&(row, _)| has_value(row)) {
+        let (len, string) = (string_len(cursor), &cursor[4..]);
+        copy_with_overrun(&mut bytes[at..], string, len);
+        (*cursor, at) = (&string[len..], at + len);
+    }
+    bytes.truncate(end);
+    Some((offsets, bytes))
 }
 
 impl<'a> Gather<'a> {
     #[inline]
     pub fn new(picked: Picked<'a>) -> Self {
-        Self { picked, flags: None, cursors: Vec::new() }
+        Self {
+            picked,
+            flags: None,
+            cursors: Vec::new(),
+            reads_all: false,
+            ahead: Default::default(),
+        }
     }
 
     /// One word of any row.
@@ -73,6 +124,7 @@ impl<'a> Gather<'a> {
         let word = self.word(cell.words.start);
         Some(match (bytes, cell.words.len()) {
             (8, 1) if self.picked.size().words == 2 => self.flagged_words(),
+            (8, 1) if self.reads_all => Buffer::from_vec(self.read_ahead(cell.words.start)),
             (8, 1) => self.each(word),
             (4, 1) => self.each(|pick| word(pick) as u32),
             (2, 1) => self.each(|pick| word(pick) as u16),
@@ -84,6 +136,40 @@ impl<'a> Gather<'a> {
             }
             _ => return None,
         })
+    }
+
+    /// One word of each row. Finding a row takes longer than reading it, so the next words are read too.
+    fn read_ahead(&mut self, at: usize) -> Vec<u64> {
+        let (first, ahead) = &mut self.ahead;
+        if let Some(words) = ahead.get_mut(at.wrapping_sub(*first)).filter(|it| !it.is_empty()) {
+            return std::mem::take(words);
+        }
+        let (Picked { rows, picks }, width) = (self.picked, self.picked.size().words as u32);
+        let rows = rows.map(|rows| rows.words.get(at..).unwrap_or_default());
+        let words = |pick: &Pick, count: usize| {
+            let start = pick.row() * width as usize;
+            &rows[pick.buffer()][start..start + count]
+        };
+        let own;
+        (own, *ahead) = match width as usize - at {
+            1 => (picks.iter().map(|pick| words(pick, 1)[0]).collect(), Default::default()),
+            2 => {
+                let (a, b) = picks.iter().map(|it| words(it, 2)).map(|it| (it[0], it[1])).collect();
+                (a, [b, Vec::new(), Vec::new()])
+            }
+            3 => {
+                let rows = picks.iter().map(|pick| words(pick, 3));
+                let (a, b, c) = rows.map(|it| (it[0], it[1], it[2])).collect();
+                (a, [b, c, Vec::new()])
+            }
+            _ => {
+                let rows = picks.iter().map(|pick| words(pick, 4));
+                let (a, b, c, d) = rows.map(|it| (it[0], it[1], it[2], it[3])).collect();
+                (a, [b, c, d])
+            }
+        };
+        *first = at + 1;
+        own
     }
 
     /// The values of rows that have no other, as most keys and results are. Notes their flags too.
@@ -101,6 +187,9 @@ impl<'a> Gather<'a> {
         let rows = rows.map(|rows| rows.words.as_chunks::<2>().0);
         let (flags, values) = match Pick::range_of(picks) {
             Some(range) => split(rows[picks[0].buffer()][range].iter()),
+            None if self.picked.has_one_buffer() => {
+                split(picks.iter().map(|pick| &rows[0][pick.row()]))
+            }
             None => split(picks.iter().map(|pick| &rows[pick.buffer()][pick.row()])),
         };
         self.flags = Some((0, flags));
@@ -133,23 +222,11 @@ impl<'a> Gather<'a> {
     /// The next cell of the blobs, which holds strings. Gives nothing if they overflow its offsets.
     pub fn strings(&mut self, cell: &Cell) -> Option<BinaryArray> {
         let nulls = self.nulls(cell);
-        let cursors = self.cursors();
-        let len = |cursor: &&[u8]| pass_string(&mut { *cursor });
-        let offsets = match &nulls {
-            None => OffsetBuffer::<i32>::try_from_lengths(cursors.iter().map(len)),
-            Some(nulls) => OffsetBuffer::try_from_lengths(
-                cursors.iter().zip(nulls).map(|(at, valid)| if valid { len(at) } else { 0 }),
-            ),
-        };
-        let offsets = offsets.ok()?;
-        let mut bytes = Vec::with_capacity(offsets[cursors.len()].as_usize() + OVERRUN);
-        for (row, cursor) in cursors.iter_mut().enumerate() {
-            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-                let string = *cursor;
-                append(&mut bytes, string, 4, pass_string(cursor));
-            }
-        }
-        Some(BinaryArray::new(offsets, Buffer::from_vec(bytes), nulls))
+        let (offsets, bytes) = match &nulls {
+            None => copy_strings(self.cursors(), |_| true),
+            Some(nulls) => copy_strings(self.cursors(), |row| nulls.is_valid(row)),
+        }?;
+        Some(BinaryArray::new(OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes), nulls))
     }
 
     /// As [`Self::strings`] without a copy, if the blobs of the picked rows are shared.

@@ -73,6 +73,13 @@ impl<'a> Picked<'a> {
         self.rows[pick.buffer()].get(pick.row())
     }
 
+    /// Whether all picks are known to name rows of the first buffer, or both are the same.
+    #[inline]
+    pub(super) fn has_one_buffer(self) -> bool {
+        let [input, copies] = self.rows;
+        std::ptr::eq(input, copies) || copies.len() == 0
+    }
+
     /// The bytes of the rows, each as often as it is picked.
     #[inline]
     pub fn bytes(self) -> usize {

@@ -25,7 +25,7 @@ pub(crate) struct Prefix {
 }
 
 impl Prefix {
-    #[inline]
+    #[inline(always)]
     pub fn equal(&self, a: Row, b: Row) -> bool {
         if self.whole {
             return a == b;

@@ -122,6 +122,7 @@ impl PartialEq for Row<'_> {
         let same_words = match (self.words, other.words) {
             ([a, b], [c, d]) => (a ^ c) | (b ^ d) == 0,
             ([a], [b]) => a == b,
+            ([a, b, c], [d, e, f]) => (a ^ d) | (b ^ e) | (c ^ f) == 0,
             (a, b) => a.iter().zip(b).all(|(a, b)| a == b),
         };
         same_words & bytes::same_bytes(self.blob, other.blob)
@@ -146,10 +147,9 @@ pub(crate) fn copy_words(to: &mut [u64], from: &[u64]) {
 impl Hash for Row<'_> {
     #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        match *self.words {
-            [a, b] => hasher.write_u128(u128::from(a) << 64 | u128::from(b)),
-            _ => self.words.iter().for_each(|&word| hasher.write_u64(word)),
-        }
+        let (pairs, last) = self.words.as_chunks();
+        pairs.iter().for_each(|&[a, b]| hasher.write_u128(u128::from(a) << 64 | u128::from(b)));
+        last.iter().for_each(|&word| hasher.write_u128(u128::from(word) << 64));
         if !self.blob.is_empty() {
             hasher.write(self.blob);
         }

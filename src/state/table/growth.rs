@@ -141,15 +141,16 @@ impl Growth {
     fn add_keys(&mut self, table: &Table, batch: &Batch) {
         let (keys, lookup, mut new_keys) = (&table.current.keys, &batch.lookup, 0);
         self.new_keys_by_group.resize(table.group_count, 0);
+        let (is_sliced, is_row_by_row, mut bytes) = (table.is_sliced(), self.is_row_by_row(), 0);
         for row in lookup.missing.iter().map(|&row| row as usize).filter(|&row| batch.stores(row)) {
-            if self.count(batch, row, Item::Key, 1).is_some() {
+            if is_row_by_row && self.count(batch, row, Item::Key, 1).is_some() {
                 continue;
             }
             new_keys += 1;
             if lookup.keys.size().has_blob {
-                self.add_bytes(Blobs::charge(lookup.keys.get(row).blob.len()));
+                bytes += Blobs::charge(lookup.keys.get(row).blob.len());
             }
-            if !table.is_sliced() {
+            if !is_sliced {
                 let group = lookup.groups[row];
                 let count = &mut self.new_keys_by_group[usize::from(group)];
                 if *count == 0 {
@@ -158,6 +159,7 @@ impl Growth {
                 *count += 1;
             }
         }
+        self.add_bytes(bytes);
         if !table.is_sliced() {
             self.new_keys += new_keys;
         } else if new_keys > 0 {

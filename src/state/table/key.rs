@@ -66,7 +66,7 @@ impl<'a> KeyRef<'a> {
     }
 
     /// The first entry of a list whose row has the identity of `row`.
-    #[inline]
+    #[inline(always)]
     pub fn find(self, list: ListState, row: Row) -> Option<Position> {
         self.namespace.lists[list.0].find(self.namespace.list_ref(self.slot, list.0), row)
     }

@@ -1,0 +1,70 @@
+/// Reads the keys of a lookup join from a vector of their columns, so that a
+/// hash table can hold them.
+#pragma once
+
+#include <rowkind/velox/lookup_join.h>
+#include <velox/vector/DecodedVector.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace rowkind::velox::task {
+
+/// Keys of any types. Each use of one makes several virtual calls.
+class AnyKeys {
+ public:
+  struct Key {
+    bool operator==(const Key& other) const {
+      return columns->equalValueAt(other.columns, row, other.row);
+    }
+
+    const fv::RowVector* columns;
+    fv::vector_size_t row;
+  };
+
+  struct Hash {
+    size_t operator()(const Key& key) const {
+      return key.columns->hashValueAt(key.row);
+    }
+  };
+
+  explicit AnyKeys(const fv::RowVector& columns) : columns_(&columns) {}
+
+  bool hasNull(fv::vector_size_t row) const {
+    const auto& all = columns_->children();
+    return std::any_of(all.begin(), all.end(), [&](const auto& column) {
+      return column->isNullAt(row);
+    });
+  }
+
+  Key at(fv::vector_size_t row) const {
+    return {columns_, row};
+  }
+
+ private:
+  const fv::RowVector* columns_;
+};
+
+/// Keys of one column, whose values are equal where those of `T` are.
+template <typename T>
+class ScalarKeys {
+ public:
+  using Key = T;
+  using Hash = std::hash<T>;
+
+  explicit ScalarKeys(const fv::RowVector& columns)
+      : values_(*columns.childAt(0)) {}
+
+  bool hasNull(fv::vector_size_t row) const {
+    return values_.isNullAt(row);
+  }
+
+  Key at(fv::vector_size_t row) const {
+    return values_.valueAt<T>(row);
+  }
+
+ private:
+  fv::DecodedVector values_;
+};
+
+} // namespace rowkind::velox::task

@@ -1,0 +1,62 @@
+//! Spares a batch most of its look-ups if it has few keys, as it does where some are hot.
+//!
+//! A row is linked to an earlier one with the same key, and takes that row's slot. Links are found in a
+//! small cache, so some are missed, which costs only a look-up.
+
+use std::hint::select_unpredictable;
+
+use super::{Keys, Lookup, UNSURE, hash_and_group};
+use crate::select::rows_where;
+use crate::state::row::RowSize;
+use crate::state::slab::ABSENT;
+
+const RECENT_KEYS: usize = 2048;
+
+impl Lookup {
+    /// Whether more than half of its first `rows`, which have been stamped, repeat a key.
+    #[inline(always)]
+    pub(super) fn mostly_repeats(&self, size: RowSize, rows: usize) -> bool {
+        let (keys, mut is_seen) = (self.keys.view(size), [false; RECENT_KEYS / 4]);
+        for hash in (0..rows).map(|row| hash_and_group(keys.get(row).words[0]).0 as usize) {
+            is_seen[hash % is_seen.len()] = true;
+        }
+        2 * is_seen.iter().map(|&is_seen| u16::from(is_seen)).sum::<u16>() < rows as u16
+    }
+
+    /// Gives each linked row the slot that has been found for its key.
+    #[inline]
+    pub(super) fn follow_links(&mut self) {
+        let slots = &mut self.slots[..];
+        for (row, &earlier) in self.earlier.iter().enumerate() {
+            slots[row] = slots[earlier as usize];
+        }
+        if !self.earlier.is_empty() && !self.missing.is_empty() {
+            rows_where(&mut self.missing, slots.len(), |row| slots[row] == ABSENT);
+        }
+    }
+}
+
+impl Keys {
+    /// Stamps and links the rows from `first` on, and leaves unsure those that have no link.
+    #[inline(always)]
+    pub(super) fn link_repeats(&self, size: RowSize, lookup: &mut Lookup, first: usize) {
+        let Lookup { keys, groups, slots, earlier, .. } = lookup;
+        let (groups, rows) = (&groups[..], slots.len());
+        keys.set_spare_bits(
+            size,
+            first..rows,
+            #[inline(always)]
+            |row, key| self.stamp(key, groups[row]),
+        );
+        earlier.extend(0..rows as u32);
+        let (keys, mut recent) = (keys.view(size), [0; RECENT_KEYS]);
+        for (row, (slot, earlier)) in slots.iter_mut().zip(earlier).enumerate().skip(first) {
+            let key = keys.get(row);
+            let place = hash_and_group(key.words[0]).0 as usize % RECENT_KEYS;
+            let last = std::mem::replace(&mut recent[place], row as u32);
+            let repeats = keys.get(last as usize) == key;
+            *earlier = select_unpredictable(repeats, last, row as u32);
+            *slot = select_unpredictable(repeats, 0, UNSURE);
+        }
+    }
+}
