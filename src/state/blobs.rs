@@ -32,7 +32,7 @@ pub(super) fn moved_to(blob: BlobRef, cell: u32) -> BlobRef {
 /// The class of cells that hold `bytes`. Sizes rise by 8 up to 64, then by a quarter of the last
 /// power of two.
 #[inline(always)]
-pub(super) fn class_of(bytes: usize) -> usize {
+fn class_of(bytes: usize) -> usize {
     const fn class_with_last_word(last: usize) -> usize {
         let shift = (last | 4).ilog2() as usize - 2;
         4 * shift + (last >> shift)
@@ -51,7 +51,7 @@ pub(super) fn class_of(bytes: usize) -> usize {
 }
 
 #[inline(always)]
-pub(super) fn cell_words(class: usize) -> usize {
+fn cell_words(class: usize) -> usize {
     let shift = (class / 4).saturating_sub(1);
     (class - 4 * shift + 1) << shift
 }

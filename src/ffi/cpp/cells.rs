@@ -168,7 +168,6 @@ fn not_a_cell(data_type: &DataType) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use arrow_array::cast::AsArray;
     use arrow_array::{Int64Array, StringViewArray};
     use arrow_schema::Schema;
 

@@ -4,7 +4,7 @@ use super::shortcuts::{Reach, Shortcut};
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
 use crate::state::group::{Group, GroupRef, Span, Update};
-use crate::state::{Batch, KeyIndex, ListState, Row, Rows, SkippedNulls, Table};
+use crate::state::{Batch, KeyIndex, ListState, Row, RowSize, Rows, SkippedNulls, Table};
 
 /// Some rows of a batch with their groups, and the values that they have for one function.
 #[derive(Clone, Copy)]
@@ -20,6 +20,18 @@ pub(super) struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
+    /// As [`RowSize::specialize`], for values of one word, with and without a filter.
+    #[inline(always)]
+    pub fn specialize(self, work: impl FnOnce(Self, RowSize)) {
+        match (self.values.size(), self.passes) {
+            (RowSize { words: 2, has_blob: false }, []) => {
+                work(Self { passes: &[], ..self }, RowSize::words(2))
+            }
+            (RowSize { words: 2, has_blob: false }, _) => work(self, RowSize::words(2)),
+            (size, _) => work(self, size),
+        }
+    }
+
     #[inline(always)]
     pub fn passes(self, update: Update) -> bool {
         self.passes.get(update.row as usize).is_none_or(|&passes| passes)

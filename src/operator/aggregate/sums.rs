@@ -79,6 +79,38 @@ struct Integer<const DIVIDES: bool> {
     unused_bits: u32,
 }
 
+/// SUM of BIGINTs, which is common enough for loops in which these settings are constants.
+#[derive(Clone, Copy)]
+struct BigintSum;
+
+impl BigintSum {
+    const SUM: Integer<false> = Integer { is_null_for_none: true, unused_bits: 0 };
+}
+
+impl SumFunction for BigintSum {
+    type State = IntegerSum;
+    type Result = u64;
+
+    #[inline(always)]
+    fn apply(self, state: &mut IntegerSum, value: Row, sign: i64) {
+        Self::SUM.apply(state, value, sign);
+    }
+
+    #[inline(always)]
+    fn merge(self, state: &mut IntegerSum, other: IntegerSum) {
+        Self::SUM.merge(state, other);
+    }
+
+    #[inline(always)]
+    fn result(self, state: IntegerSum) -> Option<u64> {
+        Self::SUM.result(state)
+    }
+
+    fn shortcut(self) -> Shortcut {
+        Self::SUM.shortcut()
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct IntegerSum {
@@ -223,6 +255,7 @@ pub(super) fn of_call(function: Function, operand: &DataType) -> Option<(Declare
         _ => return None,
     };
     let declared = match *operand {
+        Int64 if total == Total::Sum => declare(BigintSum),
         Int8 | Int16 | Int32 | Int64 => {
             let (is_null_for_none, unused_bits) =
                 (total != Total::Sum0, 64 - 8 * operand.primitive_width()? as u32);
@@ -271,9 +304,9 @@ impl<F: SumFunction> Sum<F> {
         mut visit: impl FnMut(usize, F::State, F::State),
     ) {
         let (function, mut states) = (self.function, table.column(self.state));
-        column.values.size().specialize(
+        column.specialize(
             #[inline(always)]
-            |size| {
+            |column, size| {
                 let values = column.values.view(size);
                 for (index, &update @ Update { row, key, retracts, ends_group }) in
                     column.updates.iter().enumerate()

@@ -38,8 +38,7 @@ pub(super) struct Input {
 
 impl Input {
     #[inline]
-    fn read(&self, batch: &mut Batch, record: &RecordBatch, mut room: usize) -> Result<()> {
-        room = room.saturating_sub(batch.read_keys(&self.key, record, room)?);
+    fn read_columns(&self, batch: &mut Batch, record: &RecordBatch, mut room: usize) -> Result<()> {
         batch.arrays = (record.num_rows() > FEW_ROWS).then(|| record.clone());
         for (index, columns) in self.columns.iter().enumerate() {
             let mut arrays = columns.layout().columns().zip(columns.layout().fields());
@@ -289,7 +288,10 @@ impl Keyed {
             None if rows.len() == record.num_rows() => record.value(),
             None => &record.value().slice(rows.start, rows.len()),
         };
-        inputs[batch.input].read(batch, columns, room)?;
+        let input = &inputs[batch.input];
+        let key_bytes = batch.read_keys(&input.key, columns, room)?;
+        self.table.prefetch_only_key(batch);
+        input.read_columns(batch, columns, room.saturating_sub(key_bytes))?;
         (batch.first_row, batch.record_rows) = (rows.start, record.num_rows());
         let whole_keys = by_key.as_ref().filter(|_| self.options.takes_rows_by_key);
         let cuts_key = |at| whole_keys.is_some_and(|by_key| by_key.cuts_key(at));

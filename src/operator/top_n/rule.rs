@@ -139,12 +139,11 @@ impl TopN {
     ) -> Flow {
         let (ranker, row, retracts) = (&self.ranker, given.get(&self.payload), given.retracts());
         let (ranked, limit) = (key.list(ranker.ranked), self.emitter.range.end);
-        let places =
-            (!retracts || !ranked.is_empty()).then(|| ranker.locate(key.read(), row, retracts));
-        let Some(places) = places.filter(|places| !retracts || places.old.is_some()) else {
+        let places = ranker.locate(key.read(), row, retracts);
+        if retracts && places.old.is_none() {
             context.counters.count_unmatched(1);
             return Ok(());
-        };
+        }
         let (from, to) = places.ranks(limit, |at| ranked.count_before(at, limit + 1));
         let is_tied_leader = to == 0 && matches!(places.new, Some(NewPlace::OfOldRow));
         if ranker.input == Input::Append && to == UNRANKED

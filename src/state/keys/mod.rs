@@ -177,7 +177,7 @@ impl Keys {
                 }
                 for first in (0..rows).step_by(BLOCK_ROWS) {
                     if first == BLOCK_ROWS && lookup.mostly_repeats(size, first) {
-                        self.link_repeats(size, lookup, first);
+                        self.guess_unrepeated(size, lookup, first);
                         break;
                     }
                     self.guess(size, lookup, first);
@@ -187,6 +187,13 @@ impl Keys {
             },
         );
         self.check_room(lookup.missing.len())
+    }
+
+    /// Starts to load the bucket of the first key of a batch that has not been looked up.
+    #[inline]
+    pub fn prefetch_first(&self, lookup: &Lookup) {
+        let stamp = self.stamp(lookup.keys.get(0), lookup.groups[0]);
+        self.prefetch_hash(hash_and_group(stamp).0, lookup.groups[0]);
     }
 
     pub fn check_room(&self, new_keys: usize) -> Result<()> {
@@ -249,13 +256,12 @@ impl Keys {
 
     /// Looks everywhere for the keys that [`Self::guess`] missed.
     #[inline(always)]
-    fn search(&self, size: RowSize, lookup: &mut Lookup) {
-        let Lookup { keys, slots, missing, unsure, earlier, .. } = lookup;
+    fn search(&self, size: RowSize, Lookup { keys, slots, missing, unsure, .. }: &mut Lookup) {
         let (keys, slots) = (keys.view(size), &mut slots[..]);
         rows_where(missing, slots.len(), |row| slots[row] >= UNSURE);
         unsure.clone_from(missing);
         keep(unsure, |row| slots[row as usize] == UNSURE);
-        if self.len() > CACHED_KEYS || !earlier.is_empty() {
+        if self.len() > CACHED_KEYS {
             let first_words = unsure.iter().map(|&row| keys.get(row as usize).words[0]);
             for word in first_words.clone() {
                 self.index(word).prefetch_spill(hash_and_group(word).0);

@@ -5,10 +5,11 @@
 
 use std::hint::select_unpredictable;
 
-use super::{Keys, Lookup, UNSURE, hash_and_group};
+use super::{BLOCK_ROWS, Keys, Lookup, UNSURE, hash_and_group};
 use crate::select::rows_where;
+use crate::simd::prefetch;
 use crate::state::row::RowSize;
-use crate::state::slab::ABSENT;
+use crate::state::slab::{ABSENT, KEY};
 
 const RECENT_KEYS: usize = 2048;
 
@@ -37,9 +38,37 @@ impl Lookup {
 }
 
 impl Keys {
+    /// As [`Self::guess`] for all rows from `first` on. Those that get a link get slot 0.
+    #[inline(always)]
+    pub(super) fn guess_unrepeated(&self, size: RowSize, lookup: &mut Lookup, first: usize) {
+        self.link_repeats(size, lookup, first);
+        let Lookup { keys, slots, unsure, .. } = lookup;
+        let (keys, slots) = (keys.view(size), &mut slots[..]);
+        rows_where(unsure, slots.len(), |row| slots[row] == UNSURE);
+        let home = |row: u32| {
+            let word = keys.get(row as usize).words[0];
+            (self.index(word).home(hash_and_group(word).0), hash_and_group(word).0)
+        };
+        for rows in unsure.chunks(BLOCK_ROWS).filter(|_| self.len() > 0) {
+            let guesses = &mut [0; BLOCK_ROWS][..rows.len()];
+            rows.iter().for_each(|&row| prefetch(home(row).0));
+            for (guess, (home, hash)) in guesses.iter_mut().zip(rows.iter().map(|&row| home(row))) {
+                *guess = home.guess(hash);
+                self.slab.prefetch_words(*guess);
+            }
+            self.slab.prefetch_key_blobs(guesses);
+            for (&row, &guess) in rows.iter().zip(&*guesses) {
+                let (home, hash) = home(row);
+                let is_right = self.slab.row_sized(size, guess, KEY) == keys.get(row as usize);
+                let otherwise = select_unpredictable(home.may_have(hash), UNSURE, ABSENT);
+                slots[row as usize] = select_unpredictable(is_right, guess, otherwise);
+            }
+        }
+    }
+
     /// Stamps and links the rows from `first` on, and leaves unsure those that have no link.
     #[inline(always)]
-    pub(super) fn link_repeats(&self, size: RowSize, lookup: &mut Lookup, first: usize) {
+    fn link_repeats(&self, size: RowSize, lookup: &mut Lookup, first: usize) {
         let Lookup { keys, groups, slots, earlier, .. } = lookup;
         let (groups, rows) = (&groups[..], slots.len());
         keys.set_spare_bits(

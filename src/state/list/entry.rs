@@ -133,6 +133,19 @@ impl Packing {
         std::iter::successors(within(0), move |&offset| within(self.end(packed, offset)))
     }
 
+    /// Where entry number `index` starts, or else the end.
+    #[inline(always)]
+    pub fn nth(self, packed: &[u64], mut index: usize) -> usize {
+        if !self.has_blob() {
+            return packed.len().min(index.saturating_mul(self.fixed()));
+        }
+        let mut offset = 0;
+        while index > 0 && offset < packed.len() {
+            (offset, index) = (self.end(packed, offset), index - 1);
+        }
+        offset
+    }
+
     #[inline(always)]
     pub fn count(self, packed: &[u64]) -> usize {
         if self.has_blob() { self.offsets(packed).count() } else { packed.len() / self.fixed() }

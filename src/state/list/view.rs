@@ -94,7 +94,7 @@ impl<'a> List<'a> {
     #[inline(always)]
     pub fn get(self, at: Position) -> Option<Entry<'a>> {
         let words = self.words(at);
-        (at.offset < words.len()).then(|| self.packing.read(words, at.offset))
+        if at.offset < words.len() { Some(self.packing.read(words, at.offset)) } else { None }
     }
 
     /// When the entry at `at` was written.
@@ -166,9 +166,10 @@ impl<'a> List<'a> {
     /// The position of entry number `index`, from 0, or else the end.
     #[inline(always)]
     pub fn nth(self, index: usize) -> Position {
-        let leaf =
-            self.tree().map_or(Some((Position::FIRST, index)), |(tree, _)| tree.leaf_with(index));
-        let found = leaf.and_then(|(at, index)| {
+        let Some((tree, _)) = self.tree() else {
+            return Position::at(self.packing.nth(self.short, index));
+        };
+        let found = tree.leaf_with(index).and_then(|(at, index)| {
             Some(Position { offset: self.packing.offsets(self.words(at)).nth(index)?, ..at })
         });
         found.unwrap_or_else(|| self.end())

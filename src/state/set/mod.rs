@@ -26,8 +26,9 @@ use crate::simd::prefetch_at;
 /// What a slot holds of its set: the number of its first page plus 1, or 0 for none.
 pub(super) type SetRef = u64;
 
-/// Values are added in blocks, so that their cache misses overlap.
-const BLOCK_VALUES: usize = 32;
+/// Values are hashed in blocks. While some are added, the entries of the next are loaded.
+const BLOCK_VALUES: usize = 256;
+const LOADED_TOGETHER: usize = 16;
 
 /// What each word of a value takes at most, which is in a page that has just doubled. So the charge
 /// does not depend on the hash seed, and is known before a page grows.
@@ -134,8 +135,13 @@ impl SetStore {
 
     /// Adds values to open sets under some bits, of which it leaves in `bits` those that are new.
     #[inline]
-    pub fn add<'a>(&mut self, values: impl Iterator<Item = (SetRef, Row<'a>)>, bits: &mut [u32]) {
-        let (mut values, mut block) = (values, SmallVec::<[_; BLOCK_VALUES]>::new());
+    pub fn add<'a>(
+        &mut self,
+        mut values: impl Iterator<Item = (SetRef, Row<'a>)>,
+        bits: &mut [u32],
+    ) {
+        let mut block =
+            SmallVec::<[_; LOADED_TOGETHER]>::with_capacity(BLOCK_VALUES.min(bits.len()));
         self.size.specialize(
             #[inline(always)]
             |size| {
@@ -145,8 +151,12 @@ impl SetStore {
                         prefetch_at(&self.pages, set as usize - 1);
                         block.push((set, self.hashed(size, value)));
                     }
-                    self.prefetch(size, &block);
-                    for (&(set, value), bits) in block.iter().zip(bits) {
+                    let mut ahead = block.chunks(LOADED_TOGETHER);
+                    self.prefetch(size, ahead.next().unwrap_or_default());
+                    for (index, (&(set, value), bits)) in block.iter().zip(bits).enumerate() {
+                        if index.is_multiple_of(LOADED_TOGETHER) {
+                            self.prefetch(size, ahead.next().unwrap_or_default());
+                        }
                         *bits = self.add_one(size, set, value, *bits);
                     }
                 }

@@ -56,6 +56,15 @@ impl Namespace {
 }
 
 impl Table {
+    /// For a batch of one row whose key has just been read: no other row's cache misses can overlap with
+    /// its own, but reading its other columns can.
+    #[inline]
+    pub fn prefetch_only_key(&self, batch: &Batch) {
+        if batch.keys().len() == 1 && self.current.keys.len() >= CACHED_KEYS {
+            self.current.keys.prefetch_first(&batch.lookup);
+        }
+    }
+
     /// For a loop that has come to a row of a batch: starts to load all that the next keys keep.
     #[inline(always)]
     pub fn prefetch_after(&self, batch: &Batch, row: usize) {
