@@ -78,7 +78,7 @@ pub struct ChangelogBatch {
     value: RecordBatch,
     kinds: Kinds,
     /// The column that the kinds were read from, so that merging gives back the same one.
-    origin: Option<(FieldRef, ArrayRef)>,
+    origin: Option<Arc<(FieldRef, ArrayRef)>>,
 }
 
 impl ChangelogBatch {
@@ -111,7 +111,7 @@ impl ChangelogBatch {
             ROW_KIND_COLUMN => field,
             _ => Arc::new(field.as_ref().clone().with_name(ROW_KIND_COLUMN)),
         };
-        Ok(Self { origin: Some((field, column)), ..Self::new(value, kinds)? })
+        Ok(Self { origin: Some(Arc::new((field, column))), ..Self::new(value, kinds)? })
     }
 
     /// Splits the merged form, without a copy. A batch with no `$row_kind` is append-only.
@@ -141,9 +141,9 @@ impl ChangelogBatch {
         if matches!(self.kinds, Kinds::AppendOnly) && !merge.always {
             return Ok(None);
         }
-        let column: ArrayRef = match &self.origin {
+        let column: ArrayRef = match self.origin.as_deref() {
             Some((_, column)) if !merge.flat || column.data_type() == &DataType::Int8 => {
-                return Ok(self.origin.clone());
+                return Ok(self.origin.as_deref().cloned());
             }
             _ if merge.flat || matches!(self.kinds, Kinds::PerRow(_)) => {
                 Arc::new(Int8Array::new(self.kinds.to_codes(self.num_rows()), None))
@@ -151,7 +151,7 @@ impl ChangelogBatch {
             _ => constant_column(self.kinds.get(0), self.num_rows())?,
         };
         let data_type = column.data_type().clone();
-        let field = match &self.origin {
+        let field = match self.origin.as_deref() {
             Some((field, _)) => field.as_ref().clone().with_data_type(data_type),
             None => Field::new(ROW_KIND_COLUMN, data_type, false),
         };

@@ -2,6 +2,7 @@
 //!
 //! Text is read as bytes throughout: Velox's VARCHAR, like Flink's, need not be UTF-8.
 
+mod assemble;
 mod encoding;
 mod lists;
 mod reader;
@@ -10,6 +11,7 @@ mod take;
 mod text;
 mod types;
 
+pub(crate) use assemble::{PlainColumns, offsets_of, primitive};
 pub(crate) use encoding::{check_encodings, decoded};
 pub(crate) use lists::Lists;
 pub use reader::{Column, Value};

@@ -48,10 +48,10 @@ pub(crate) use format::{
 };
 pub(crate) use keys::KeyEncoder;
 pub(crate) use list::{Entry, InOrderOf, List, Position, Timer, sort_key, sorted_number};
-pub(crate) use order::{Order, is_ordered};
+pub(crate) use order::{Order, is_ordered, narrowed, sign_extended};
 pub(crate) use row::{
     ListValue, NullTest, OwnedRow, Pick, Picked, Prefix, Projection, Row, RowLayout, RowSize, Rows,
-    Scalar, SkippedNulls, primitive, seeded_hasher, widens,
+    Scalar, SkippedNulls, seeded_hasher, widens,
 };
 pub(crate) use table::{
     DueKeys, Growth, Key, KeyRef, KeyTotals, Loader, OlderEntries, PieceBuffer, Table,

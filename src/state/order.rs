@@ -52,6 +52,18 @@ fn first_bytes(bytes: &[u8]) -> [u8; 8] {
     })
 }
 
+/// The signed number in a word whose upper bits are unused.
+#[inline(always)]
+pub(crate) fn sign_extended(word: u64, unused_bits: u32) -> i64 {
+    (word << unused_bits) as i64 >> unused_bits
+}
+
+/// The word of such a number, which is cut to fit.
+#[inline(always)]
+pub(crate) fn narrowed(number: i64, unused_bits: u32) -> u64 {
+    number as u64 & u64::MAX >> unused_bits
+}
+
 impl Order {
     pub fn of(data_type: &DataType) -> Self {
         use DataType::*;
@@ -84,7 +96,7 @@ impl Order {
     #[inline(always)]
     fn narrow_sort_key(self, word: u64) -> u64 {
         sort_key(match self {
-            Self::Signed { unused_bits } => (word << unused_bits) as i64 >> unused_bits,
+            Self::Signed { unused_bits } => sign_extended(word, unused_bits),
             Self::Float32 if f32::from_bits(word as u32).is_nan() => NAN_32,
             Self::Float32 => flip_negative((word as i32).into(), i32::MAX.into()),
             Self::Float64 if f64::from_bits(word).is_nan() => NAN_64,
@@ -193,7 +205,7 @@ impl Order {
     pub fn word_with(self, sort_key: u64) -> u64 {
         let number = sorted_number(sort_key);
         match self {
-            Self::Signed { unused_bits } => number as u64 & u64::MAX >> unused_bits,
+            Self::Signed { unused_bits } => narrowed(number, unused_bits),
             Self::Float32 => (flip_negative(number, i32::MAX.into()) as u32).into(),
             Self::Float64 => flip_negative(number, i64::MAX) as u64,
             _ => sort_key,

@@ -86,6 +86,37 @@ TEST(StreamTaskLookup, joinsEachRowToItsMatchesInBoundedRecords) {
   }
 }
 
+TEST(StreamTaskLookup, aNullMatchesNothingInKeysOfAnyType) {
+  const std::vector<fv::TypePtr> types{
+      fv::BIGINT(), fv::INTEGER(), fv::SMALLINT(), fv::VARCHAR()};
+  for (const auto& type : types) {
+    for (const auto& [keys, tableKeys] :
+         {std::pair<ColumnNames, ColumnNames>{{"k"}, {"j"}},
+          {{"k", "v"}, {"j", "w"}}}) {
+      SCOPED_TRACE(fmt::format("{} of {}", keys.size(), type->toString()));
+      const auto input = fv::ROW({"k", "v"}, {type, fv::BIGINT()});
+      const auto table = fv::ROW({"j", "w"}, {type, fv::BIGINT()});
+      const auto join = std::make_shared<StreamLookupJoinNode>(
+          "lookup",
+          LookupJoinOptions{"prices", table, keys, tableKeys, JoinType::kLeft},
+          std::make_shared<StreamInputNode>("in", input, Changelog::kAppend));
+      auto task = taskOf(Plan(join), lookingUp([&](const auto& /*keys*/) {
+                           const Lines rows{"+I null 5", "+I 7 5", "+I 0 5"};
+                           return record(table, rows)->record();
+                         }));
+      task.addInput(
+          "in", record(input, {"+I 0 5", "+I null 5", "+I 8 5", "+I 0 5"}));
+      EXPECT_EQ(
+          lines(static_cast<const StreamRecord&>(*task.next())),
+          (Lines{
+              "+I 0 5 0 5",
+              "+I null 5 null null",
+              "+I 8 5 null null",
+              "+I 0 5 0 5"}));
+    }
+  }
+}
+
 TEST(StreamTaskLookup, aFailedLookupRefusesOnlyItsRecord) {
   LookupFunction answer;
   auto task = taskOf(

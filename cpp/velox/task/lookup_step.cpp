@@ -112,7 +112,8 @@ void LookupStep::lookUpBy(const fv::RowVector& input) {
   }
   matches_.assign(distinct.size() + 1, {});
 
-  const auto answer = distinct.empty() ? nullptr : ask(copyOf(*columns, distinct));
+  const auto answer =
+      distinct.empty() ? nullptr : ask(copyOf(*columns, distinct));
   if (!answer) {
     return;
   }

@@ -10,9 +10,7 @@ use arrow_array::{ArrayRef, BooleanArray, GenericByteViewArray, RecordBatch, new
 use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer};
 use arrow_schema::{DataType, Field, SchemaRef};
 
-use crate::column::INLINE_BYTES;
-use crate::column::{Column, Value};
-use crate::state::primitive;
+use crate::column::{Column, INLINE_BYTES, Value, primitive};
 use crate::{Error, Result};
 
 /// Velox reads so many bytes past the end of a string.

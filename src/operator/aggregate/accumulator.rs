@@ -20,14 +20,12 @@ pub(super) struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    /// As [`RowSize::specialize`], for values of one word, with and without a filter.
+    /// As [`RowSize::specialize`], for plain numbers, with and without a filter.
     #[inline(always)]
     pub fn specialize(self, work: impl FnOnce(Self, RowSize)) {
         match (self.values.size(), self.passes) {
-            (RowSize { words: 2, has_blob: false }, []) => {
-                work(Self { passes: &[], ..self }, RowSize::words(2))
-            }
-            (RowSize { words: 2, has_blob: false }, _) => work(self, RowSize::words(2)),
+            (RowSize::SCALAR, []) => work(Self { passes: &[], ..self }, RowSize::SCALAR),
+            (RowSize::SCALAR, _) => work(self, RowSize::SCALAR),
             (size, _) => work(self, size),
         }
     }

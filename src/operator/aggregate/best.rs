@@ -8,7 +8,7 @@ use super::shortcuts::{Reach, Shortcut};
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
 use crate::state::group::{Group, GroupRef, Kept, Single};
-use crate::state::{Order, Row, Scalar, Table};
+use crate::state::{Order, Row, Scalar, Table, narrowed, sign_extended};
 
 pub(super) struct Best {
     pub function: Function,
@@ -44,15 +44,12 @@ impl Best {
         let flipped = -i64::from(self.function == Function::Min);
         for (index, &update) in column.updates.iter().enumerate() {
             let value = values(update.row as usize);
-            let offered = (
-                !value.is_null() & column.passes(update),
-                (value.bits() << unused) as i64 >> unused,
-            );
+            let offered =
+                (!value.is_null() & column.passes(update), sign_extended(value.bits(), unused));
             let [before, after] =
                 kept.offer(update.key, offered, |new, old| new ^ flipped > old ^ flipped);
-            let result = |(is_there, value): (bool, i64)| {
-                is_there.then_some(value as u64 & u64::MAX >> unused)
-            };
+            let result =
+                |(is_there, value): (bool, i64)| is_there.then_some(narrowed(value, unused));
             visit(index, [result(before), result(after)]);
         }
     }

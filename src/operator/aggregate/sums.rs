@@ -13,7 +13,7 @@ use super::welford::Welford;
 use crate::error::Result;
 use crate::operator::output::{Output, Source};
 use crate::state::group::{Group, GroupRef, Span, Update};
-use crate::state::{KeyIndex, Row, Scalar, Table, Value, ValueFormats};
+use crate::state::{KeyIndex, Row, Scalar, Table, Value, ValueFormats, narrowed, sign_extended};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Total {
@@ -124,7 +124,7 @@ impl<const DIVIDES: bool> SumFunction for Integer<DIVIDES> {
 
     #[inline(always)]
     fn apply(self, state: &mut IntegerSum, value: Row, sign: i64) {
-        let value = (value.bits() << self.unused_bits) as i64 >> self.unused_bits;
+        let value = sign_extended(value.bits(), self.unused_bits);
         self.merge(state, IntegerSum { values: sign, sum: value.wrapping_mul(sign) });
     }
 
@@ -138,7 +138,7 @@ impl<const DIVIDES: bool> SumFunction for Integer<DIVIDES> {
     fn result(self, IntegerSum { values, sum }: IntegerSum) -> Option<u64> {
         let result = if DIVIDES && values != 0 { sum.wrapping_div(values) } else { sum };
         let is_null = self.is_null_for_none & (values == 0);
-        select_unpredictable(is_null, None, Some(result as u64 & u64::MAX >> self.unused_bits))
+        select_unpredictable(is_null, None, Some(narrowed(result, self.unused_bits)))
     }
 
     fn shortcut(self) -> Shortcut {

@@ -305,7 +305,8 @@ impl Rule for TemporalJoin {
     }
 
     fn on_rows(&mut self, step: Step) -> Flow {
-        step.each_row(|row, mut key, _, context| {
+        let list = if step.batch.input == LEFT { self.state.waiting } else { self.state.versions };
+        step.each_row_using(Some(list), |row, mut key, _, context| {
             let is_late = row.time() <= context.watermark;
             context.counters.late_rows += u64::from(is_late && row.input() == LEFT);
             if row.stores() {

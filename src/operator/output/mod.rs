@@ -95,9 +95,10 @@ impl Output {
                 format,
             }
         };
+        let schema = Arc::new(format.schema());
         Self {
-            small_records: SmallRecords::new(&format.sources),
-            schema: Arc::new(format.schema()),
+            small_records: SmallRecords::new(&format.sources, &schema),
+            schema,
             sources: format.sources.into_iter().map(rows).collect(),
             keys: format.keys,
             kinds: Vec::new(),

@@ -5,32 +5,34 @@ use std::collections::BTreeMap;
 
 use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
+use arrow_schema::SchemaRef;
 
 use super::Output;
 use super::format::SourceFormat;
-use crate::changelog::batch_of;
+use crate::column::PlainColumns;
 use crate::kind::{Kinds, RowKind};
-use crate::state::{Batch, primitive};
+use crate::state::Batch;
 
 /// A record of at most this many rows is small.
 pub(super) const SMALL_ROWS: usize = 4;
 
 pub(super) struct SmallRecords {
     /// The source of each output column and its column there, if all have 64 bits.
-    words: Option<Vec<(usize, usize)>>,
+    words: Option<(Vec<(usize, usize)>, PlainColumns)>,
     /// Every sequence of [`SMALL_ROWS`] kinds, in the order of the numbers that they are digits of.
     sequences: Option<Buffer>,
 }
 
 impl SmallRecords {
-    pub fn new(sources: &[SourceFormat]) -> Self {
+    pub fn new(sources: &[SourceFormat], schema: &SchemaRef) -> Self {
         let shown = sources.iter().enumerate().flat_map(|(at, source)| {
             source.shown.iter().map(move |&(column, place)| (place, (at, column)))
         });
         let words = Vec::from_iter(BTreeMap::from_iter(shown).into_values());
         let are_words =
             words.iter().all(|&(source, column)| sources[source].layout.is_word(column));
-        Self { words: are_words.then_some(words), sequences: None }
+        let columns = PlainColumns::new(schema).filter(|_| are_words);
+        Self { words: columns.map(|columns| (words, columns)), sequences: None }
     }
 
     /// The kinds that have these codes.
@@ -53,7 +55,7 @@ impl Output {
     /// Builds the few changes that are left, if they have nothing but 64-bit values, none of which is null.
     #[inline(always)]
     pub(super) fn small_record(&mut self, batch: &Batch) -> Option<RecordBatch> {
-        let (words, rows) = (self.small_records.words.as_ref()?, self.built..self.len);
+        let ((words, columns), rows) = (self.small_records.words.as_ref()?, self.built..self.len);
         let mut values = Vec::with_capacity(words.len() * rows.len());
         for &(source, column) in words {
             let source = &self.sources[source];
@@ -67,17 +69,7 @@ impl Output {
                 values.push(source.format.layout.word(from.get(pick.row()), column)?);
             }
         }
-        let (mut values, bytes) = (Buffer::from_vec(values), size_of::<u64>() * rows.len());
-        let mut columns = Vec::with_capacity(words.len());
-        let (last, others) = self.schema.fields().split_last()?;
-        for field in others {
-            let own = values.slice_with_length(0, bytes);
-            columns.push(primitive(field.data_type(), own, None).ok()?);
-            values.advance(bytes);
-        }
-        columns.push(primitive(last.data_type(), values, None).ok()?);
-        let record = batch_of(self.schema.clone(), columns, rows.len()).ok()?;
         self.built = self.len;
-        Some(record)
+        Some(columns.batch(values, rows.len()))
     }
 }

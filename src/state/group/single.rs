@@ -7,7 +7,7 @@ use super::{Group, GroupFormat, GroupRef, Home, Operand};
 use crate::state::batch::KeyIndex;
 use crate::state::feed::{EntryPer, Feed, HasEntry};
 use crate::state::format::{ListState, NarrowExtreme, RowState, StateFormat, Value};
-use crate::state::order::Order;
+use crate::state::order::{Order, narrowed, sign_extended};
 use crate::state::row::Row;
 use crate::state::table::{KeyRef, Table, ValueColumn};
 
@@ -93,13 +93,12 @@ impl SignedColumn<'_> {
         beats: impl Fn(i64, i64) -> bool,
     ) -> [(bool, i64); 2] {
         let (words, unused) = (self.words.at(key), self.unused_bits);
-        let (was_there, old) =
-            (words[0] != 0, ((words[1] ^ self.flipped) << unused) as i64 >> unused);
+        let (was_there, old) = (words[0] != 0, sign_extended(words[1] ^ self.flipped, unused));
         let (is_there, value) = (
             was_there | is_offered,
             select_unpredictable(is_offered & (!was_there | beats(new, old)), new, old),
         );
-        *words = [is_there.into(), (value as u64 & u64::MAX >> unused) ^ self.flipped];
+        *words = [is_there.into(), narrowed(value, unused) ^ self.flipped];
         [(was_there, old), (is_there, value)]
     }
 }

@@ -89,3 +89,56 @@ impl Keys {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+    use crate::state::keys::KeyEncoder;
+    use crate::state::slab::Slab;
+
+    /// Most rows have one of three keys. Of the others, some are known, and some collide in the cache.
+    fn hot_keys(random: &mut SmallRng) -> Vec<i64> {
+        let ends = [6000, 3, 3, 3].into_iter().cycle().take(3000);
+        ends.map(|end| random.random_range(0..end)).collect()
+    }
+
+    #[test]
+    fn linked_rows_get_the_slots_that_a_hash_map_gives() {
+        let as_numbers = |keys: &[i64]| Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef;
+        let as_text = |keys: &[i64]| {
+            Arc::new(StringArray::from_iter_values(keys.iter().map(i64::to_string))) as ArrayRef
+        };
+        for column in [as_numbers, as_text] {
+            let batch = |keys: &[i64]| RecordBatch::try_from_iter([("k", column(keys))]).unwrap();
+            let encoder = KeyEncoder::new(batch(&[]).schema_ref(), &[0], 8).unwrap();
+            let mut table = Keys::by_group(Slab::new(encoder.layout.size(), 0, &[], 0), 8);
+            let (mut lookup, mut model) = (Lookup::default(), HashMap::new());
+            let random = &mut SmallRng::seed_from_u64(1);
+            for keys in (0..6).map(|_| hot_keys(random)) {
+                let slots = |model: &HashMap<_, _>| {
+                    Vec::from_iter(keys.iter().map(|key| *model.get(key).unwrap_or(&ABSENT)))
+                };
+                encoder.read(&batch(&keys), &mut lookup, usize::MAX).unwrap();
+                table.look_up(&mut lookup).unwrap();
+                assert_eq!((lookup.earlier.len(), &lookup.slots), (keys.len(), &slots(&model)));
+                let is_missing = |&row: &u32| !model.contains_key(&keys[row as usize]);
+                assert_eq!(lookup.missing, Vec::from_iter((0..3000).filter(is_missing)));
+
+                let adds = |row: usize| row % 3 == 2;
+                table.add_missing(&mut lookup, adds);
+                for (_, &key) in keys.iter().enumerate().filter(|&(row, _)| adds(row)) {
+                    let next = model.len() as u32;
+                    model.entry(key).or_insert(next);
+                }
+                assert_eq!(lookup.slots, slots(&model));
+            }
+        }
+    }
+}

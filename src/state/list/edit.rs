@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use smallvec::SmallVec;
 
-use super::tree::{Position, cap_write_times, overflows};
+use super::tree::{Position, cap_write_times};
 use super::{Entry, INDEX, List, ListRef, ListStore, LongList, long_number, sort_key};
 use crate::state::blobs::{blob_len, moved_to};
 use crate::state::format::Values;
@@ -136,7 +136,7 @@ impl<'a> ListMut<'a> {
             let (end, added) =
                 (self.read().nth(limit - 1).offset, packing.len_with(row.blob.len()));
             let count = || self.read().count_before(Position::at(end), limit) + 1;
-            if !overflows(end + added, count) {
+            if !packing.overflows(end + added, count) {
                 let target = self.splice_before(end, at.offset..at.offset, added);
                 return packing.write_new(target, row, now)[0] = sort_key;
             }
@@ -385,7 +385,9 @@ impl<'a> ListMut<'a> {
         let (list, lists) = (self.list(), &*self.lists);
         let count = || lists.packing.count(lists.short.get(list)) + entries;
         match long_number(list) {
-            None if overflows(blob_len(list) / 8 + words, count) => Some(self.make_long()),
+            None if lists.packing.overflows(blob_len(list) / 8 + words, count) => {
+                Some(self.make_long())
+            }
             number => number,
         }
     }

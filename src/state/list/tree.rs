@@ -19,6 +19,14 @@ pub(in crate::state) fn overflows(words: usize, count: impl FnOnce() -> usize) -
     words > 128 && count() > if words > 2048 { 1 } else { 32 }
 }
 
+impl Packing {
+    /// As [`overflows`], but counts the entries only if as many as fit in those words would be too many.
+    #[inline(always)]
+    pub(super) fn overflows(self, words: usize, count: impl FnOnce() -> usize) -> bool {
+        overflows(words, || words / self.len_with(0)) && overflows(words, count)
+    }
+}
+
 /// A place in a list: that of an entry, or the end. A change to the list, other than to an entry's
 /// words, leaves only the positions of earlier entries valid, and only if it is a removal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,11 +15,11 @@ use arrow_buffer::{Buffer, MutableBuffer, NullBuffer, OffsetBuffer, ScalarBuffer
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, FieldRef, UnionFields, UnionMode};
 
-use super::gather::{Gather, primitive};
+use super::gather::Gather;
 use super::layout::{Cell, RowLayout};
 use super::picked::Picked;
 use super::shape::{Shape, take_count};
-use crate::column::{TextCheck, binary_as_text, with_wide_indices};
+use crate::column::{TextCheck, binary_as_text, primitive, with_wide_indices};
 use crate::error::{Error, Result};
 
 /// The bytes of one value as [`Shape::write`] writes them, or none for null.
@@ -82,8 +82,9 @@ fn column(gather: &mut Gather, cell: &Cell, text: TextCheck) -> Result<ArrayRef>
             _ => Arc::new(strings),
         });
     }
-    if let Some(values) = data_type.primitive_width().and_then(|w| gather.numbers(cell, w)) {
-        return primitive(data_type, values, gather.nulls(cell));
+    if let Some((values, nulls)) = data_type.primitive_width().and_then(|w| gather.numbers(cell, w))
+    {
+        return primitive(data_type, values, nulls);
     }
     let items = gather.items(cell);
     build(data_type, &cell.shape, &items, text).or_else(|error| match items.len() {

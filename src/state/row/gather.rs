@@ -1,50 +1,13 @@
 //! The fast ways from rows to columns: numbers straight from the words, and strings straight from
 //! the blobs.
 
-use std::sync::Arc;
-
-use arrow_array::{
-    ArrayRef, BinaryArray, BinaryViewArray, Int64Array, PrimitiveArray, downcast_primitive,
-};
+use arrow_array::{BinaryArray, BinaryViewArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
-use arrow_schema::DataType;
 
 use super::bytes::{OVERRUN, copy_with_overrun};
 use super::layout::Cell;
 use super::picked::{Pick, Picked};
-use crate::column::views_of;
-use crate::error::{Error, Result};
-
-/// An array of numbers, times or decimals.
-#[inline(always)]
-pub(crate) fn primitive(
-    data_type: &DataType,
-    values: Buffer,
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    match data_type {
-        DataType::Int64 => Ok(Arc::new(Int64Array::new(values.into(), nulls))),
-        _ => any_primitive(data_type, values, nulls),
-    }
-}
-
-fn any_primitive(
-    data_type: &DataType,
-    values: Buffer,
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    macro_rules! typed {
-        ($t:ty) => {
-            Arc::new(
-                PrimitiveArray::<$t>::new(values.into(), nulls).with_data_type(data_type.clone()),
-            )
-        };
-    }
-    Ok(downcast_primitive! {
-        data_type => (typed),
-        other => return Err(Error::internal(format!("cannot build a column of {other}"))),
-    })
-}
+use crate::column::{offsets_of, views_of};
 
 /// Some rows, which are read one column after another.
 pub(super) struct Gather<'a> {
@@ -77,13 +40,10 @@ fn pass_string(cursor: &mut &[u8]) -> usize {
 fn copy_strings(
     cursors: &mut [&[u8]],
     has_value: impl Fn(usize) -> bool,
-) -> Option<(Vec<i32>, Vec<u8>)> {
-    let (mut offsets, mut end) = (vec![0; cursors.len() + 1], 0);
-    for (row, (offset, &cursor)) in offsets[1..].iter_mut().zip(&*cursors).enumerate() {
-        end += if has_value(row) { string_len(cursor) } else { 0 };
-        *offset = end as i32;
-    }
-    i32::try_from(end).ok()?;
+) -> Option<(OffsetBuffer<i32>, Vec<u8>)> {
+    let len = |(row, cursor): (usize, &&[u8])| if has_value(row) { string_len(cursor) } else { 0 };
+    let offsets = offsets_of(cursors.iter().enumerate().map(|it| len(it) as u32))?;
+    let end = offsets[cursors.len()] as usize;
     let (mut bytes, mut at) = (vec![0; end + OVERRUN], 0);
     for (_, cursor) in cursors.iter_mut().enumerate().filter(|&(row, _)| has_value(row)) {
         let (len, string) = (string_len(cursor), &cursor[4..]);
@@ -119,11 +79,13 @@ impl<'a> Gather<'a> {
         Buffer::from_vec(self.picked.picks.iter().map(move |&pick| value(pick)).collect())
     }
 
-    /// The values of a cell in the words, with `bytes` each, if that is a common width.
-    pub fn numbers(&mut self, cell: &Cell, bytes: usize) -> Option<Buffer> {
-        let word = self.word(cell.words.start);
-        Some(match (bytes, cell.words.len()) {
-            (8, 1) if self.picked.size().words == 2 => self.flagged_words(),
+    /// The values of a cell in the words, with `bytes` each, if that is a common width, and their nulls.
+    pub fn numbers(&mut self, cell: &Cell, bytes: usize) -> Option<(Buffer, Option<NullBuffer>)> {
+        if (bytes, cell.words.len(), self.picked.size().words) == (8, 1, 2) {
+            return Some((self.flagged_words(), self.nulls(cell)));
+        }
+        let (word, nulls) = (self.word(cell.words.start), self.nulls(cell));
+        let values = match (bytes, cell.words.len()) {
             (8, 1) if self.reads_all => Buffer::from_vec(self.read_ahead(cell.words.start)),
             (8, 1) => self.each(word),
             (4, 1) => self.each(|pick| word(pick) as u32),
@@ -135,7 +97,8 @@ impl<'a> Gather<'a> {
                 self.each(|pick| i128::from(high(pick)) << 64 | i128::from(word(pick)))
             }
             _ => return None,
-        })
+        };
+        Some((values, nulls))
     }
 
     /// One word of each row. Finding a row takes longer than reading it, so the next words are read too.
@@ -200,6 +163,7 @@ impl<'a> Gather<'a> {
         let ((at, flag), word, picks) = (cell.flag, self.word(cell.flag.0), self.picked.picks);
         let flags = match self.flags {
             Some((known, flags)) if known == at => flags,
+            None if self.reads_all => self.read_ahead(at).iter().fold(0, |all, flags| all | flags),
             _ => picks.iter().fold(0, |flags, &pick| flags | word(pick)),
         };
         self.flags = Some((at, flags));
@@ -226,7 +190,7 @@ impl<'a> Gather<'a> {
             None => copy_strings(self.cursors(), |_| true),
             Some(nulls) => copy_strings(self.cursors(), |row| nulls.is_valid(row)),
         }?;
-        Some(BinaryArray::new(OffsetBuffer::new(offsets.into()), Buffer::from_vec(bytes), nulls))
+        Some(BinaryArray::new(offsets, Buffer::from_vec(bytes), nulls))
     }
 
     /// As [`Self::strings`] without a copy, if the blobs of the picked rows are shared.

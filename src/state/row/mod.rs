@@ -27,7 +27,6 @@ mod scalar;
 mod shape;
 
 pub(super) use conversion::{RowConversion, check_widens};
-pub(crate) use gather::primitive;
 pub(crate) use layout::{NullTest, RowLayout};
 pub(crate) use list_value::ListValue;
 pub(crate) use nested::widens;

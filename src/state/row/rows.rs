@@ -29,13 +29,16 @@ pub(crate) fn seeded_hasher() -> SeedableRandomState {
     SeedableRandomState::with_seed(RandomState::new().hash_one(0), SharedSeed::global_random())
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RowSize {
     pub words: usize,
     pub has_blob: bool,
 }
 
 impl RowSize {
+    /// That of one value of up to 8 bytes.
+    pub const SCALAR: Self = Self::words(2);
+
     /// The size of plain words, with no blob.
     pub const fn words(words: usize) -> Self {
         Self { words, has_blob: false }

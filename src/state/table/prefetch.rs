@@ -13,7 +13,7 @@ use crate::state::slab::{ABSENT, Slot};
 
 /// A loop does so for this many keys at a time, so that their cache misses overlap. If it did so
 /// much earlier, the processor would have forgotten those pages again.
-pub(super) const LOADED_TOGETHER: usize = 16;
+const LOADED_TOGETHER: usize = 16;
 
 /// The slots of fewer keys than this are taken to be in the cache.
 const CACHED_KEYS: usize = 256;

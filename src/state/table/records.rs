@@ -33,7 +33,6 @@ use either::Either;
 use super::Table;
 use super::expiry::NOT_STARTED;
 use super::namespace::Namespace;
-use super::prefetch::LOADED_TOGETHER;
 use crate::error::{Error, Result};
 use crate::state::format::StateFormat;
 use crate::state::journal::Journal;
@@ -400,13 +399,8 @@ impl KeysByGroup<'_> {
         }
         if !table.is_sliced() {
             let slots = table.current.keys.slots_of(group..=group);
-            for (number, block) in slots.chunks(LOADED_TOGETHER).enumerate() {
-                table.prefetch_ahead(&slots, number * LOADED_TOGETHER);
-                table.current.keys.slab.prefetch_key_blobs(block);
-                for &slot in block {
-                    table.write_key(&table.current, slot, writer)?;
-                }
-            }
+            let write = |slot| table.write_key(&table.current, slot, writer).map(drop);
+            table.current.write_each(slots.into_iter(), write)?;
         }
         table.write_from_disk(Some(group), &mut self.sieve, writer)
     }
