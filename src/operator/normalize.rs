@@ -193,15 +193,12 @@ impl Normalize {
     /// Picks the rows whose key is there and that are not outdated; in a mini-batch, the last of each.
     fn pick_rows(&mut self, batch: &Batch, table: &mut Table, context: &mut Context) {
         rows_where(&mut self.rows, batch.len(), |row| batch.key_index(row).exists());
-        if self.rows.len() < batch.len() {
-            let drops =
-                |row| self.last_rows.as_ref().is_none_or(|it| it.drops(batch.first_row + row));
-            for (row, key) in batch.key_indices().enumerate() {
-                let is_dropped = !key.exists() & drops(row);
-                let is_update = batch.kind(row) == RowKind::UpdateBefore;
-                context.counters.dropped_retractions += u64::from(is_dropped);
-                context.counters.unmatched_retractions += u64::from(is_dropped & is_update);
-            }
+        let drops =
+            |row: &usize| self.last_rows.as_ref().is_none_or(|it| it.drops(batch.first_row + row));
+        for row in batch.rows_without_key().filter(drops) {
+            let is_update = batch.kind(row) == RowKind::UpdateBefore;
+            context.counters.dropped_retractions += 1;
+            context.counters.unmatched_retractions += u64::from(is_update);
         }
         if let Some(version) = &self.version {
             version.keep_current(&mut self.rows, batch, table);

@@ -183,6 +183,13 @@ impl Batch {
         KeyIndex(self.lookup.slots[row])
     }
 
+    /// The rows whose key the table lacks, in order.
+    #[inline]
+    pub fn rows_without_key(&self) -> impl Iterator<Item = usize> {
+        let missed = self.lookup.missing.iter().map(|&row| row as usize);
+        missed.filter(|&row| !self.key_index(row).exists())
+    }
+
     /// Says which rows may add to the state, and so need their key. Unless this is called, all do
     /// but the retractions.
     #[inline]

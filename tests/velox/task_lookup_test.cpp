@@ -88,7 +88,7 @@ TEST(StreamTaskLookup, joinsEachRowToItsMatchesInBoundedRecords) {
 
 TEST(StreamTaskLookup, aNullMatchesNothingInKeysOfAnyType) {
   const std::vector<fv::TypePtr> types{
-      fv::BIGINT(), fv::INTEGER(), fv::SMALLINT(), fv::VARCHAR()};
+      fv::BIGINT(), fv::INTEGER(), fv::TIMESTAMP(), fv::VARCHAR()};
   for (const auto& type : types) {
     for (const auto& [keys, tableKeys] :
          {std::pair<ColumnNames, ColumnNames>{{"k"}, {"j"}},
@@ -100,10 +100,11 @@ TEST(StreamTaskLookup, aNullMatchesNothingInKeysOfAnyType) {
           "lookup",
           LookupJoinOptions{"prices", table, keys, tableKeys, JoinType::kLeft},
           std::make_shared<StreamInputNode>("in", input, Changelog::kAppend));
-      auto task = taskOf(Plan(join), lookingUp([&](const auto& /*keys*/) {
-                           const Lines rows{"+I null 5", "+I 7 5", "+I 0 5"};
-                           return record(table, rows)->record();
-                         }));
+      auto answer = record(table, {"+I null 5", "+I 7 5", "+I 0 5"})->record();
+      answer->childAt(0) = fv::BaseVector::wrapInDictionary(
+          nullptr, indices({2, 0, 1}), 3, answer->childAt(0));
+      auto task = taskOf(
+          Plan(join), lookingUp([&](const auto& /*keys*/) { return answer; }));
       task.addInput(
           "in", record(input, {"+I 0 5", "+I null 5", "+I 8 5", "+I 0 5"}));
       EXPECT_EQ(

@@ -3,10 +3,11 @@
 #pragma once
 
 #include <rowkind/velox/lookup_join.h>
-#include <velox/vector/DecodedVector.h>
+#include <velox/vector/FlatVector.h>
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 
 namespace rowkind::velox::task {
 
@@ -53,18 +54,27 @@ class ScalarKeys {
   using Hash = std::hash<T>;
 
   explicit ScalarKeys(const fv::RowVector& columns)
-      : values_(*columns.childAt(0)) {}
+      : values_(std::dynamic_pointer_cast<Values>(columns.childAt(0))) {
+    if (!values_) {
+      const auto& column = *columns.childAt(0);
+      values_ = fv::BaseVector::create<Values>(
+          column.type(), columns.size(), columns.pool());
+      values_->copy(&column, 0, 0, columns.size());
+    }
+  }
 
   bool hasNull(fv::vector_size_t row) const {
-    return values_.isNullAt(row);
+    return values_->isNullAt(row);
   }
 
   Key at(fv::vector_size_t row) const {
-    return values_.valueAt<T>(row);
+    return values_->valueAtFast(row);
   }
 
  private:
-  fv::DecodedVector values_;
+  using Values = fv::FlatVector<T>;
+
+  std::shared_ptr<Values> values_;
 };
 
 } // namespace rowkind::velox::task

@@ -29,8 +29,8 @@ struct SingleRows {
 }
 
 impl SingleRows {
-    fn record(&mut self, input: usize, cells: &[Cell], kind: i8) -> crate::Result<StreamRecord> {
-        let builder = self.inputs.get_mut(input);
+    fn record(&self, input: usize, cells: &[Cell], kind: i8) -> crate::Result<StreamRecord> {
+        let builder = self.inputs.get(input);
         let builder =
             builder.ok_or_else(|| Error::invalid_argument(format!("there is no input {input}")))?;
         let kinds = Kinds::Constant(RowKind::from_code(kind)?);

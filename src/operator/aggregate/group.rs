@@ -136,9 +136,14 @@ impl Aggregate {
             let results = out
                 .copies(source)
                 .extend_scalars::<u64>(count * (2 - usize::from(comparisons.skips_before)));
-            for (comparison, counts) in counts.iter().enumerate() {
-                let [before, after] = results_of(comparison);
-                [results[before], results[after]] = counts.map(|rows| Scalar::row(Some(rows)));
+            let row = |rows: u64| Scalar::row(Some(rows));
+            if !comparisons.is_mini_batch && !comparisons.skips_before {
+                results.iter_mut().zip(counts.as_flattened()).for_each(|(to, &it)| *to = row(it));
+            } else {
+                for (comparison, counts) in counts.iter().enumerate() {
+                    let [before, after] = results_of(comparison);
+                    [results[before], results[after]] = counts.map(row);
+                }
             }
         }
         if comparisons.skips_before {
@@ -165,7 +170,8 @@ impl Aggregate {
                 .map(|[before, after]| self.emits_unchanged | counts_rows & (before != after)),
         );
         for &(source, order) in &self.results {
-            if !differs.contains(&false) {
+            // A search that stops early is not vectorised.
+            if differs.iter().fold(true, |all, &differs| all & differs) {
                 break;
             }
             let compared =

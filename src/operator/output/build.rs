@@ -161,7 +161,8 @@ impl Output {
         if self.len - self.built <= SMALL_ROWS.min(context.max_output_rows)
             && let Some(columns) = self.small_record(batch)
         {
-            return Ok((columns, 0));
+            let bytes = size_of::<u64>() * columns.num_rows() * columns.num_columns();
+            return Ok((columns, bytes));
         }
         self.build_any(batch, context)
     }

@@ -57,7 +57,7 @@ pub(super) fn build(
 
 /// The end of the session that reaches at least to `end`.
 fn session_end(rows: List, gap: i64, mut end: i64) -> i64 {
-    let last_by = |time| rows.get(rows.previous(rows.end_of(sort_key(time)))?);
+    let last_by = |time| rows.last_up_to(sort_key(time));
     while let Some(later) =
         last_by(end).map(|row| row.time().saturating_add(gap)).filter(|&it| it > end)
     {

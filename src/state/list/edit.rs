@@ -107,7 +107,7 @@ impl<'a> ListMut<'a> {
         self.insert(self.read().end(), sort_key, row, fill);
     }
 
-    /// Adds an entry to a sorted list, before the one at `at`.
+    /// Adds an entry before the one at `at`. A list that is not sorted takes one only at its end.
     #[inline(always)]
     pub fn insert(
         &mut self,

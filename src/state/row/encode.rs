@@ -33,7 +33,6 @@ impl RowLayout {
         if let [cell] = &self.cells[..]
             && let Some(values) = plain_words(cell, batch)
         {
-            prefetch_all(values);
             rows.words.extend(values.iter().flat_map(|&value| [PRESENT, value]));
             return Ok(());
         }

@@ -103,7 +103,8 @@ pub(crate) trait Scalar: Copy + Default {
     /// The row of a value that may be null. It does not branch, since that may be as good as random.
     #[inline(always)]
     fn row(value: Option<Self>) -> Self::Words {
-        value.unwrap_or_default().words(value.is_none())
+        let or_zero = select_unpredictable(value.is_none(), Some(Self::default()), value);
+        or_zero.unwrap_or_default().words(value.is_none())
     }
 }
 
