@@ -16,7 +16,7 @@ use super::split::Split;
 use crate::column::{logical_name, value_type};
 use crate::error::{Error, Result};
 use crate::kind::RowKind;
-use crate::select::{keep, rows_where};
+use crate::select::keep;
 use crate::state::{Batch, Columns, Order, Pick, RowState, Rows, Table, Value};
 
 #[derive(Deserialize, Serialize)]
@@ -192,7 +192,7 @@ struct Normalize {
 impl Normalize {
     /// Picks the rows whose key is there and that are not outdated; in a mini-batch, the last of each.
     fn pick_rows(&mut self, batch: &Batch, table: &mut Table, context: &mut Context) {
-        rows_where(&mut self.rows, batch.len(), |row| batch.key_index(row).exists());
+        batch.find_rows_with_key(&mut self.rows);
         let drops =
             |row: &usize| self.last_rows.as_ref().is_none_or(|it| it.drops(batch.first_row + row));
         for row in batch.rows_without_key().filter(drops) {

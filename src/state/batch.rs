@@ -9,6 +9,7 @@ use super::row::{Row, RowLayout, Rows};
 use super::slab::{ABSENT, Slot};
 use crate::error::Result;
 use crate::kind::RowKind;
+use crate::select::rows_where;
 
 /// Stands for some columns of one input, which each of its batches has as [`Rows`].
 #[derive(Clone)]
@@ -188,6 +189,17 @@ impl Batch {
     pub fn rows_without_key(&self) -> impl Iterator<Item = usize> {
         let missed = self.lookup.missing.iter().map(|&row| row as usize);
         missed.filter(|&row| !self.key_index(row).exists())
+    }
+
+    /// Fills `rows` with the others.
+    #[inline]
+    pub fn find_rows_with_key(&self, rows: &mut Vec<u32>) {
+        let slots = &self.lookup.slots[..];
+        if self.rows_without_key().next().is_some() {
+            return rows_where(rows, slots.len(), |row| slots[row] != ABSENT);
+        }
+        rows.clear();
+        rows.extend(0..slots.len() as u32);
     }
 
     /// Says which rows may add to the state, and so need their key. Unless this is called, all do

@@ -8,7 +8,6 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 
 use super::calls::Calls;
-use crate::select::rows_where;
 use crate::state::group::Update;
 use crate::state::{Batch, KeyIndex, Table, Value};
 
@@ -60,7 +59,7 @@ impl Comparisons {
     ) {
         self.keys.clear();
         if self.is_mini_batch {
-            rows_where(&mut self.key_rows, batch.len(), |row| batch.key_index(row).exists());
+            batch.find_rows_with_key(&mut self.key_rows);
             table.keep_first_of_each(batch, &mut self.key_rows);
             self.keys.extend(self.key_rows.iter().map(|&row| batch.key_index(row as usize)));
         }

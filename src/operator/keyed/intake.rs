@@ -371,8 +371,12 @@ impl Keyed {
 
 fn check_key_groups(batch: &Batch, context: &Context) -> Result<()> {
     let (Some(owned), groups) = (&context.key_groups, batch.key_groups()) else { return Ok(()) };
-    let Some(row) = groups.iter().position(|group| !owned.contains(group)) else { return Ok(()) };
-    let (group, first, last) = (groups[row], owned.start(), owned.end());
+    let (first, last) = (*owned.start(), *owned.end());
+    let is_foreign = |group: &u16| (*group < first) | (*group > last);
+    // A search that stops early is not vectorised, and there is seldom anything to find.
+    let has_foreign = groups.iter().fold(false, |any, group| any | is_foreign(group));
+    let row = has_foreign.then(|| groups.iter().position(is_foreign)).flatten();
+    let Some((row, group)) = row.map(|row| (row, groups[row])) else { return Ok(()) };
     let cause = format!(
         "the row's key is in key group {group}, but this operator's key_groups are {first} to \
          {last}, by its spec or by what it has restored. Partition its input by the same \

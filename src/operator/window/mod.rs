@@ -24,7 +24,7 @@ use shape::{Slicing, WindowShape, WindowSpec};
 
 use super::aggregate::{CallSpec, Calls, Local, LocalWindows, Phase, Planner};
 use super::clock::{self, Clock, Zone};
-use super::context::Context;
+use super::context::{Context, Counters};
 use super::description::{Changelog, Description, InputChangelog, InputDescription, Origin};
 use super::effect::{Effect, Rows};
 use super::event_time::{TimeColumn, read_times};
@@ -34,8 +34,8 @@ use super::output::{Output, Source};
 use super::spec::{Setup, Spec};
 use crate::error::{Error, Result};
 use crate::kind::RowKind;
-use crate::state::group::{GroupFormat, GroupRef};
-use crate::state::{Key, Row, Timer, Value};
+use crate::state::group::{Group, GroupFormat, GroupRef};
+use crate::state::{InputRow, Key, Row, Timer, Value};
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -218,6 +218,12 @@ struct Windows {
 }
 
 impl Windows {
+    /// Adds a row to a slice or a session, or retracts it.
+    #[inline(always)]
+    fn add(&self, group: &mut Group, row: InputRow, counters: &mut Counters) {
+        counters.unmatched_retractions += u64::from(self.calls.update(group, row));
+    }
+
     /// Emits the row of a window, unless it has none, and returns whether it did.
     #[inline(always)]
     fn emit(&self, key: Row, group: GroupRef, bounds: [i64; 2], out: &mut Output) -> Result<bool> {

@@ -14,7 +14,7 @@ use crate::operator::context::Context;
 use crate::operator::keyed::{Firing, Plan, Rule, Step};
 use crate::operator::logic::Built;
 use crate::operator::output::Flow;
-use crate::state::group::{GroupFormat, Slices};
+use crate::state::group::{Group, GroupFormat, Slices};
 use crate::state::{
     Batch, InputRow, Key, List, ListFormat, Position, Row, Timers, Value, sort_key,
 };
@@ -29,6 +29,13 @@ struct Session {
 }
 
 impl Session {
+    /// Counts a row that reaches to `end`, which becomes the end of its session.
+    #[inline(always)]
+    fn extend(self, group: &mut Group, end: &mut i64) {
+        *end = group[self.end].max(*end);
+        (group[self.end], group[self.weight]) = (*end, group[self.weight].wrapping_add(1));
+    }
+
     /// The last session that touches the time from `start` to `end`, or else where that one belongs.
     #[inline(always)]
     fn last_touched(self, sessions: List, start: i64, end: i64) -> Result<Position, Position> {
@@ -73,12 +80,41 @@ impl Sessions {
     /// Adds a row to the session that it opens or touches. Gives nothing if it is late.
     #[inline(always)]
     fn add(&mut self, row: InputRow, key: &mut Key, context: &mut Context) -> Option<()> {
-        let (list, session, time) = (self.sessions.list(), self.session, row.time());
-        let (start, mut end) = (sort_key(time), time + self.gap);
-        let at = match session.last_touched(key.list(list), time, end) {
+        let (session, time) = (self.session, row.time());
+        let mut end = time + self.gap;
+        if !self.sessions.change_last(
+            key,
+            |start, last| (start..=last[session.end]).contains(&time),
+            #[inline(always)]
+            |group| {
+                session.extend(group, &mut end);
+                self.windows.add(group, row, &mut context.counters);
+            },
+        ) {
+            let at = self.session_of(key, time, context.progress)?;
+            self.sessions.change(
+                key,
+                at,
+                #[inline(always)]
+                |group| {
+                    session.extend(group, &mut end);
+                    self.windows.add(group, row, &mut context.counters);
+                },
+            );
+        }
+        fire_by(key, end, context);
+        Some(())
+    }
+
+    /// Finds, opens or extends the session of a row at `time`, unless it is late.
+    #[inline(always)]
+    fn session_of(&mut self, key: &mut Key, time: i64, progress: i64) -> Option<Position> {
+        let (list, session) = (self.sessions.list(), self.session);
+        let (start, end) = (sort_key(time), time + self.gap);
+        Some(match session.last_touched(key.list(list), time, end) {
             Ok(at) if key.list(list).get(at)?.time() <= time => at,
             Ok(at) => self.extend_backwards(key, at, time)?,
-            Err(_) if is_over(end, context.progress) => return None,
+            Err(_) if is_over(end, progress) => return None,
             Err(at) => {
                 key[self.arrivals] = key[self.arrivals].wrapping_add(1);
                 let id = key[self.arrivals];
@@ -87,21 +123,7 @@ impl Sessions {
                 });
                 key.list(list).start_of(start)
             }
-        };
-        self.sessions.change(
-            key,
-            at,
-            #[inline(always)]
-            |group| {
-                end = end.max(group[session.end]);
-                (group[session.end], group[session.weight]) =
-                    (end, group[session.weight].wrapping_add(1));
-                context.counters.unmatched_retractions +=
-                    u64::from(self.windows.calls.update(group, row));
-            },
-        );
-        fire_by(key, end, context);
-        Some(())
+        })
     }
 
     /// Makes the session at `at` reach back to `time`, which may join it to the one before. Returns

@@ -73,24 +73,29 @@ impl SharedSlices {
                 .filter(|&first| is_over(first, progress))
                 .unwrap_or(slice);
         }
-        let mut list = key.list_mut(self.slices.list());
-        let at = match list.read().find_near_end(sort_key(slice)) {
-            Ok(at) => at,
-            Err(at) => {
-                list.insert(at, sort_key(slice), Row::NONE, |_| {});
-                window.get_or_insert(slice);
-                list.read().find_near_end(sort_key(slice)).unwrap_or(at)
-            }
-        };
-        self.slices.change(
+        let (windows, counters) = (&self.windows, &mut context.counters);
+        if !self.slices.change_last(
             key,
-            at,
+            |time, _| time == slice,
             #[inline(always)]
-            |group| {
-                context.counters.unmatched_retractions +=
-                    u64::from(self.windows.calls.update(group, row));
-            },
-        );
+            |group| windows.add(group, row, counters),
+        ) {
+            let mut list = key.list_mut(self.slices.list());
+            let at = match list.read().find_near_end(sort_key(slice)) {
+                Ok(at) => at,
+                Err(at) => {
+                    list.insert(at, sort_key(slice), Row::NONE, |_| {});
+                    window.get_or_insert(slice);
+                    list.read().find_near_end(sort_key(slice)).unwrap_or(at)
+                }
+            };
+            self.slices.change(
+                key,
+                at,
+                #[inline(always)]
+                |group| windows.add(group, row, counters),
+            );
+        }
         window.into_iter().for_each(|end| fire_by(key, end, context));
     }
 

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::{Group, GroupFormat, GroupRef, Home, SLICES};
 use crate::state::batch::KeyIndex;
 use crate::state::format::{ListFormat, ListState, StateFormat, Value, Values};
-use crate::state::list::{Entry, List, Position, sort_key};
+use crate::state::list::{Entry, List, Position, sort_key, sorted_number};
 use crate::state::row::Row;
 use crate::state::table::{Key, KeyRef, Table};
 
@@ -112,6 +112,20 @@ impl Slices {
         let id = self.values[self.id];
         change(&mut Group { key: Some(key.reborrow()), values: Some(&mut self.values), id });
         key.list_mut(SLICES).update(at).copy_from_slice(&self.values);
+    }
+
+    /// A shortcut for the slice that most rows go to: lets `change` change the last one if its time and its
+    /// values are `wanted`. Returns whether it did, which it need not.
+    #[inline(always)]
+    pub fn change_last(
+        &self,
+        key: &mut Key,
+        wanted: impl FnOnce(i64, &Values) -> bool,
+        change: impl FnOnce(&mut Group),
+    ) -> bool {
+        let mut list = key.list_mut(SLICES);
+        let values = list.update_last(|it| !self.has_lists && wanted(sorted_number(it[0]), it));
+        values.map(|values| change(&mut Group { key: None, values: Some(values), id: 0 })).is_some()
     }
 
     /// A group that belongs to no key, and is empty.

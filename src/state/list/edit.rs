@@ -57,6 +57,20 @@ impl<'a> ListMut<'a> {
         packing.words_mut(packed, at.offset)
     }
 
+    /// As [`Self::update`] for the last entry of a sorted list with no rows, if its values are `wanted`. It
+    /// is quicker than finding that entry first, but gives none in a long list.
+    #[inline(always)]
+    pub fn update_last(&mut self, wanted: impl FnOnce(&Values) -> bool) -> Option<&mut Values> {
+        let (list, packing) = (self.list(), self.lists.packing);
+        let packed = self.lists.short.get_mut(list);
+        let offset = packed.len().checked_sub(packing.len_with(0))?;
+        if !wanted(packing.words_mut(packed, offset)) {
+            return None;
+        }
+        packing.set_write_time(packed, offset, self.now);
+        Some(packing.words_mut(packed, offset))
+    }
+
     /// Gives the entry at `at` of a sorted list this write time, unless its own is later.
     pub(in crate::state) fn renew_at(&mut self, at: Position, time: i64) {
         if self.read().write_time(at) < time {

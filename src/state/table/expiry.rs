@@ -302,10 +302,13 @@ impl Table {
             || oldest.is_some_and(|oldest| oldest <= lifetime.cutoff(self.expiry.now, || 0))
     }
 
+    /// Returns false if nothing in these keys is old enough to have expired, now or earlier.
     #[inline(always)]
-    fn expire_each(&mut self, slots: impl Iterator<Item = Slot> + Clone) -> Result<()> {
+    fn expire_each(&mut self, slots: impl Iterator<Item = Slot> + Clone) -> Result<bool> {
         let now = self.expiry.now;
-        if self.expiry.keys_have_write_times() && self.may_have_expired_keys(slots.clone()) {
+        let has_old_keys =
+            self.expiry.keys_have_write_times() && self.may_have_expired_keys(slots.clone());
+        if has_old_keys {
             for slot in slots.clone() {
                 let cutoff =
                     self.expiry.lifetimes[0].cutoff(now, || self.current.keys.group_of(slot));
@@ -340,7 +343,7 @@ impl Table {
                 }
             }
         }
-        Ok(())
+        Ok(has_old_keys || self.expiry.entries_expire())
     }
 
     /// Visits as many keys as the calls so far have paid for, and removes those that have expired.
@@ -363,13 +366,14 @@ impl Table {
             };
             let block = end.saturating_sub(BLOCK_KEYS as Slot)..end;
             self.expiry.next_slot = block.start;
-            self.expire_each(block.clone())?;
             leaving.clear();
-            leaving.extend(block.filter(|&slot| {
-                self.current.keys.slab.word(slot, self.current.at.words) == 0
-                    && self.current.is_empty(slot)
-            }));
-            self.remove_all(&mut leaving)?;
+            if self.expire_each(block.clone())? {
+                leaving.extend(block.filter(|&slot| {
+                    self.current.keys.slab.word(slot, self.current.at.words) == 0
+                        && self.current.is_empty(slot)
+                }));
+                self.remove_all(&mut leaving)?;
+            }
             owed_blocks = owed_blocks.saturating_sub(1);
             if owed_blocks == 0 && leaving.len() < BLOCK_KEYS / 4 {
                 break;
