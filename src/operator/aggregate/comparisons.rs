@@ -61,13 +61,18 @@ impl Comparisons {
         if self.is_mini_batch {
             batch.find_rows_with_key(&mut self.key_rows);
             table.keep_first_of_each(batch, &mut self.key_rows);
-            self.keys.extend(self.key_rows.iter().map(|&row| batch.key_index(row as usize)));
         }
         self.updates.resize(batch.len(), Update::default());
         self.row_counts.resize(batch.len(), [0; 2]);
         let (mut groups, updates, counts) =
             (table.column(rows), &mut self.updates[..], &mut self.row_counts[..]);
-        counts.iter_mut().zip(&self.keys).for_each(|(counts, &key)| counts[0] = *groups.at(key));
+        if self.is_mini_batch {
+            self.keys.extend(self.key_rows.iter().zip(&mut *counts).map(|(&row, counts)| {
+                let key = batch.key_index(row as usize);
+                counts[0] = *groups.at(key);
+                key
+            }));
+        }
         let mut len = 0;
         for (row, key) in batch.key_indices().enumerate().filter(|(_, key)| key.exists()) {
             let (retracts, count) = (batch.retracts(row), groups.at(key));

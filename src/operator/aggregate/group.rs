@@ -33,6 +33,9 @@ use crate::operator::spec::{Setup, Spec, on, ttl_ms};
 use crate::state::group::GroupFormat;
 use crate::state::{Batch, Order, OwnedRow, Pick, Row, Scalar};
 
+/// Results are compared for so many comparisons at a time, unless all of those are known to differ.
+const BLOCK: usize = 64;
+
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(in crate::operator) struct AggregateSpec {
@@ -137,13 +140,15 @@ impl Aggregate {
                 .copies(source)
                 .extend_scalars::<u64>(count * (2 - usize::from(comparisons.skips_before)));
             let row = |rows: u64| Scalar::row(Some(rows));
-            if !comparisons.is_mini_batch && !comparisons.skips_before {
-                results.iter_mut().zip(counts.as_flattened()).for_each(|(to, &it)| *to = row(it));
-            } else {
-                for (comparison, counts) in counts.iter().enumerate() {
-                    let [before, after] = results_of(comparison);
-                    [results[before], results[after]] = counts.map(row);
+            if comparisons.is_mini_batch {
+                let (before, after) = results.split_at_mut(count);
+                for ((before, after), counts) in before.iter_mut().zip(after).zip(counts) {
+                    [*before, *after] = counts.map(row);
                 }
+            } else if comparisons.skips_before {
+                results.iter_mut().zip(counts).for_each(|(to, &[_, after])| *to = row(after));
+            } else {
+                results.iter_mut().zip(counts.as_flattened()).for_each(|(to, &it)| *to = row(it));
             }
         }
         if comparisons.skips_before {
@@ -169,24 +174,26 @@ impl Aggregate {
                 .iter()
                 .map(|[before, after]| self.emits_unchanged | counts_rows & (before != after)),
         );
-        for &(source, order) in &self.results {
-            // A search that stops early is not vectorised.
-            if differs.iter().fold(true, |all, &differs| all & differs) {
-                break;
-            }
-            let compared =
-                differs.iter_mut().enumerate().map(|(at, differs)| (results_of(at), differs));
-            match out
-                .copied_scalars(source)
-                .filter(|_| !matches!(order, Order::Float32 | Order::Float64))
-            {
-                Some(result) => {
-                    compared.for_each(|([a, b], differs)| *differs |= result(a) != result(b))
+        // A search that stops early is not vectorised.
+        let is_open = |differs: &[bool]| !differs.iter().fold(true, |all, &differs| all & differs);
+        for (first, differs) in (0..).step_by(BLOCK).zip(differs.chunks_mut(BLOCK)) {
+            for &(source, order) in &self.results {
+                if !is_open(differs) {
+                    break;
                 }
-                None => compared.for_each(|([a, b], differs)| {
-                    *differs =
-                        *differs || !is_same(order, out.copied(source, a), out.copied(source, b));
-                }),
+                let compared = (first..).map(results_of).zip(&mut *differs);
+                match out
+                    .copied_scalars(source)
+                    .filter(|_| !matches!(order, Order::Float32 | Order::Float64))
+                {
+                    Some(result) => {
+                        compared.for_each(|([a, b], differs)| *differs |= result(a) != result(b))
+                    }
+                    None => compared.for_each(|([a, b], differs)| {
+                        *differs = *differs
+                            || !is_same(order, out.copied(source, a), out.copied(source, b));
+                    }),
+                }
             }
         }
         out.append(

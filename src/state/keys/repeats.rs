@@ -44,14 +44,12 @@ impl Keys {
         self.link_repeats(size, lookup, first);
         let Lookup { keys, slots, unsure, .. } = lookup;
         let (keys, slots) = (keys.view(size), &mut slots[..]);
+        rows_where(unsure, slots.len(), |row| slots[row] == UNSURE);
         let home = |row: u32| {
             let word = keys.get(row as usize).words[0];
             (self.index(word).home(hash_and_group(word).0), hash_and_group(word).0)
         };
-        if self.len() == 0 {
-            return unsure.iter().for_each(|&row| slots[row as usize] = ABSENT);
-        }
-        for rows in unsure.chunks(BLOCK_ROWS) {
+        for rows in unsure.chunks(BLOCK_ROWS).filter(|_| self.len() > 0) {
             let guesses = &mut [0; BLOCK_ROWS][..rows.len()];
             rows.iter().for_each(|&row| prefetch(home(row).0));
             for (guess, (home, hash)) in guesses.iter_mut().zip(rows.iter().map(|&row| home(row))) {
@@ -68,10 +66,10 @@ impl Keys {
         }
     }
 
-    /// Stamps and links the rows from `first` on, and lists as unsure those that have no link.
+    /// Stamps and links the rows from `first` on, and leaves unsure those that have no link.
     #[inline(always)]
     fn link_repeats(&self, size: RowSize, lookup: &mut Lookup, first: usize) {
-        let Lookup { keys, groups, slots, earlier, unsure, .. } = lookup;
+        let Lookup { keys, groups, slots, earlier, .. } = lookup;
         let (groups, rows) = (&groups[..], slots.len());
         keys.set_spare_bits(
             size,
@@ -80,17 +78,14 @@ impl Keys {
             |row, key| self.stamp(key, groups[row]),
         );
         earlier.extend(0..rows as u32);
-        unsure.clear();
         let (keys, mut recent) = (keys.view(size), [0; RECENT_KEYS]);
         for (row, (slot, earlier)) in slots.iter_mut().zip(earlier).enumerate().skip(first) {
             let key = keys.get(row);
-            let known = &mut recent[hash_and_group(key.words[0]).0 as usize % RECENT_KEYS];
-            let repeats = keys.get(*known as usize) == key;
-            if !repeats {
-                *known = row as u32;
-                unsure.push(row as u32);
-            }
-            (*slot, *earlier) = (0, *known);
+            let place = hash_and_group(key.words[0]).0 as usize % RECENT_KEYS;
+            let last = std::mem::replace(&mut recent[place], row as u32);
+            let repeats = keys.get(last as usize) == key;
+            *earlier = select_unpredictable(repeats, last, row as u32);
+            *slot = select_unpredictable(repeats, 0, UNSURE);
         }
     }
 }
