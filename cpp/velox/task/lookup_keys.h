@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <memory>
 
 namespace rowkind::velox::task {
 
@@ -54,27 +53,25 @@ class ScalarKeys {
   using Hash = std::hash<T>;
 
   explicit ScalarKeys(const fv::RowVector& columns)
-      : values_(std::dynamic_pointer_cast<Values>(columns.childAt(0))) {
-    if (!values_) {
-      const auto& column = *columns.childAt(0);
-      values_ = fv::BaseVector::create<Values>(
-          column.type(), columns.size(), columns.pool());
-      values_->copy(&column, 0, 0, columns.size());
-    }
+      : values_(columns.childAt(0)->as<fv::SimpleVector<T>>()),
+        flat_(columns.childAt(0)->as<fv::FlatVector<T>>()) {
+    VELOX_USER_CHECK_NOT_NULL(
+        values_, "The values of a key column are not of its type");
   }
 
   bool hasNull(fv::vector_size_t row) const {
-    return values_->isNullAt(row);
+    return flat_ ? flat_->fv::BaseVector::isNullAt(row)
+                 : values_->isNullAt(row);
   }
 
   Key at(fv::vector_size_t row) const {
-    return values_->valueAtFast(row);
+    return flat_ ? flat_->valueAtFast(row) : values_->valueAt(row);
   }
 
  private:
-  using Values = fv::FlatVector<T>;
-
-  std::shared_ptr<Values> values_;
+  const fv::SimpleVector<T>* values_;
+  /// The same if it is flat, which spares the virtual calls.
+  const fv::FlatVector<T>* flat_;
 };
 
 } // namespace rowkind::velox::task
