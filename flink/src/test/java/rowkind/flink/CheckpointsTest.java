@@ -1,6 +1,7 @@
 package rowkind.flink;
 
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.File;
@@ -61,11 +62,15 @@ class CheckpointsTest {
     return new Session(Mode.FALLBACK, EVENTS, options);
   }
 
+  /** Waits until the task knows that it is complete, since only then can the next build on it. */
   private static CompletedCheckpointStats checkpointAt(int pause, Session session, Job job)
       throws Exception {
     session.recording.resume(pause - 1);
     session.awaitPause(job, pause, 1);
-    return job.checkpoint();
+    CompletedCheckpointStats checkpoint = job.checkpoint();
+    Received sink = session.recording.sink("query_0");
+    Cluster.await("the task is told", () -> sink.completeCheckpoint == checkpoint.getCheckpointId());
+    return checkpoint;
   }
 
   private static void assertRestores(CompletedCheckpointStats checkpoint) throws Exception {
@@ -136,7 +141,7 @@ class CheckpointsTest {
       while (deltas <= 200 && checkpointAt(2, session, job).getCheckpointedSize() < whole / 2) {
         deltas++;
       }
-      assertTrue(100 < deltas && deltas <= 200, deltas + " deltas");
+      assertEquals(200, 1 + deltas, "the files of the longest chain");
       CompletedCheckpointStats last = checkpointAt(3, session, job);
       job.cancel();
       assertRestores(last);

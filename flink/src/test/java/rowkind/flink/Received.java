@@ -49,6 +49,9 @@ final class Received {
 
   volatile boolean failsCheckpoints;
 
+  /** The last checkpoint of whose completion a subtask has been told. */
+  volatile long completeCheckpoint;
+
   volatile String changelog;
 
   /** The columns of the primary key. */

@@ -134,6 +134,12 @@ record RecordedSink(int recording, String table, DataType type, ChangelogMode mo
     }
 
     @Override
+    public void notifyCheckpointComplete(long id) throws Exception {
+      super.notifyCheckpointComplete(id);
+      received.completeCheckpoint = id;
+    }
+
+    @Override
     public void processElement(StreamRecord<RowData> record) throws InterruptedException {
       Row row = (Row) converter.toExternal(record.getValue());
       changes.add(received.add(row, record.hasTimestamp() ? record.getTimestamp() : null));
