@@ -23,17 +23,3 @@ pub(crate) fn rows_where(picked: &mut Vec<u32>, rows: usize, wanted: impl Fn(usi
     }
     picked.truncate(count);
 }
-
-/// Those of some items that come with `true`, in order.
-#[inline(always)]
-pub(crate) fn only_wanted<T: Copy + Default>(
-    items: impl ExactSizeIterator<Item = (T, bool)>,
-) -> Vec<T> {
-    let (mut kept, mut count) = (vec![T::default(); items.len()], 0);
-    for (item, is_wanted) in items {
-        kept[count] = item;
-        count += usize::from(is_wanted);
-    }
-    kept.truncate(count);
-    kept
-}

@@ -29,31 +29,40 @@ pub(super) fn moved_to(blob: BlobRef, cell: u32) -> BlobRef {
     blob_ref(blob_len(blob), cell)
 }
 
-/// The class of cells that hold `bytes`. Sizes rise by 8 up to 64, then by a quarter of the last
-/// power of two.
+/// Sizes in words that rise by one up to `2 * STEPS`, and then double in `STEPS` equal steps.
+pub(super) struct SizeClasses<const STEPS: usize>;
+
+impl<const STEPS: usize> SizeClasses<STEPS> {
+    /// The smallest class that holds so many words.
+    #[inline(always)]
+    pub const fn holding(words: usize) -> usize {
+        let shift = (((words - 1) | STEPS).ilog2() - STEPS.ilog2()) as usize;
+        STEPS * shift + ((words - 1) >> shift)
+    }
+
+    #[inline(always)]
+    pub fn words(class: usize) -> usize {
+        let shift = (class / STEPS).saturating_sub(1);
+        (class - STEPS * shift + 1) << shift
+    }
+}
+
+type CellSizes = SizeClasses<4>;
+
+/// The class of cells that hold `bytes`.
 #[inline(always)]
 fn class_of(bytes: usize) -> usize {
-    const fn class_with_last_word(last: usize) -> usize {
-        let shift = (last | 4).ilog2() as usize - 2;
-        4 * shift + (last >> shift)
-    }
     // Every use of a blob waits for this, and a look-up is quicker than the arithmetic.
     const SMALL: [u8; 256] = {
         let (mut classes, mut last) = ([0; 256], 0);
         while last < classes.len() {
-            classes[last] = class_with_last_word(last) as u8;
+            classes[last] = CellSizes::holding(last + 1) as u8;
             last += 1;
         }
         classes
     };
     let last = (bytes - 1) / 8;
-    SMALL.get(last).map_or_else(|| class_with_last_word(last), |&class| class.into())
-}
-
-#[inline(always)]
-fn cell_words(class: usize) -> usize {
-    let shift = (class / 4).saturating_sub(1);
-    (class - 4 * shift + 1) << shift
+    SMALL.get(last).map_or_else(|| CellSizes::holding(last + 1), |&class| class.into())
 }
 
 /// The cells of one size. A cell starts with the number of its owner, who is told when it moves.
@@ -174,7 +183,7 @@ impl<const OFFSET: usize> Cells<OFFSET> {
     fn add_classes(&mut self, last: usize) {
         self.classes.extend((self.classes.len()..=last).map(|class| Class {
             words: Region::default(),
-            cell_words: cell_words(class),
+            cell_words: CellSizes::words(class),
             cells: 0,
             holes: Vec::new(),
         }));
@@ -244,7 +253,7 @@ impl Blobs {
     /// At most what a blob of `len` bytes adds to [`Self::memory_bytes`].
     #[inline]
     pub fn charge(len: usize) -> usize {
-        if len == 0 { 0 } else { (17 * cell_words(class_of(len + 4))).div_ceil(2) }
+        if len == 0 { 0 } else { (17 * CellSizes::words(class_of(len + 4))).div_ceil(2) }
     }
 
     /// At most what `count` blobs add that have so many `bytes` in all.
@@ -314,9 +323,9 @@ mod tests {
     fn a_blob_gets_the_smallest_cell_that_holds_it() {
         for needed in (5..5000).chain([1 << 20, (1 << 30) - 1, 1 << 30]) {
             let class = class_of(needed);
-            assert!(8 * cell_words(class) >= needed, "{needed}");
-            assert!(class == 0 || 8 * cell_words(class - 1) < needed, "{needed}");
-            assert!(8 * cell_words(class) < needed + needed / 4 + 8, "{needed}");
+            assert!(8 * CellSizes::words(class) >= needed, "{needed}");
+            assert!(class == 0 || 8 * CellSizes::words(class - 1) < needed, "{needed}");
+            assert!(8 * CellSizes::words(class) < needed + needed / 4 + 8, "{needed}");
         }
     }
 }

@@ -20,13 +20,15 @@ pub(super) struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    /// As [`RowSize::specialize`], for plain numbers, with and without a filter.
+    /// As [`RowSize::specialize`], and also for plain numbers with no filter.
     #[inline(always)]
     pub fn specialize(self, work: impl FnOnce(Self, RowSize)) {
         match (self.values.size(), self.passes) {
             (RowSize::SCALAR, []) => work(Self { passes: &[], ..self }, RowSize::SCALAR),
-            (RowSize::SCALAR, _) => work(self, RowSize::SCALAR),
-            (size, _) => work(self, size),
+            (size, _) => size.specialize(
+                #[inline(always)]
+                |size| work(self, size),
+            ),
         }
     }
 

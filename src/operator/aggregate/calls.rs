@@ -12,7 +12,7 @@ use super::unique::UniqueCheck;
 use crate::error::Result;
 use crate::operator::keyed::Check;
 use crate::operator::output::{Output, Source};
-use crate::select::only_wanted;
+use crate::select::keep;
 use crate::state::group::{DistinctValues, Group, GroupRef, Operand, Span, Update};
 use crate::state::{
     Batch, Columns, InputRow, KeyIndex, Pick, Projection, Row, RowLayout, Scalar, Table, Value,
@@ -301,7 +301,10 @@ impl Calls {
                 let new_rows = new_rows.map(|(set, bit)| {
                     let key = |row| batch.key_index(row as usize);
                     let update = |row| Update { row, key: key(row), ..Update::default() };
-                    only_wanted(self.distinct[set].new_rows(bit).map(|it| (update(it.0), it.1)))
+                    let rows = self.distinct[set].new_rows(bit);
+                    let mut updates = Vec::from_iter(rows.map(|(row, _)| update(row)));
+                    keep(&mut updates, |update| call.passes[update.row as usize]);
+                    updates
                 });
                 accumulator.update_all(
                     table,

@@ -230,7 +230,7 @@ impl Output {
             let (shares_all, mut last) = (is_unread || selection.is_some(), None);
             let mut decoder =
                 format.layout.decoder(Picked { rows: [input, &source.copies], picks: &picks });
-            decoder.expect(if shares_all { 0 } else { format.shown.len() });
+            decoder.will_build(if shares_all { 0 } else { format.shown.len() });
             for &(column, place) in &format.shown {
                 let array = passed.map(|arrays| match is_key {
                     true => arrays.column(self.keys[batch.input][column]),

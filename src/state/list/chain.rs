@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::tree::Position;
 use super::{LARGE_BYTES, ListRef};
 use crate::simd::{prefetch_at, prefetch_run};
+use crate::state::blobs::SizeClasses;
 use crate::state::region::Region;
 use crate::state::slab::{Slot, Strided};
 
@@ -41,18 +42,8 @@ fn position_of(node: Node) -> Position {
     Position { branch: (node >> 32) as u32, leaf: node as u32, offset: 0 }
 }
 
-/// The class of nodes that hold so many words. Sizes rise by a word up to 16, and then by an eighth of the
-/// last power of two. A node never grows, so they lie closer than those of blobs.
-#[inline(always)]
-fn class_of(words: usize) -> usize {
-    let shift = ((words - 1) | 8).ilog2() as usize - 3;
-    8 * shift + ((words - 1) >> shift)
-}
-
-fn words_of(class: usize) -> usize {
-    let shift = (class / 8).saturating_sub(1);
-    (class - 8 * shift + 1) << shift
-}
+/// A node never grows, so its sizes lie closer than those of blobs.
+type NodeSizes = SizeClasses<8>;
 
 struct Class {
     words: Region<u64>,
@@ -181,7 +172,7 @@ impl Chains {
     /// Adds a node for an entry of `len` words to the list of `slot`, and returns those words.
     #[inline(always)]
     pub fn push(&mut self, lists: &mut Strided, slot: Slot, len: usize) -> &mut [u64] {
-        let class = class_of(LINKS + len);
+        let class = NodeSizes::holding(LINKS + len);
         if class >= self.classes.len() {
             self.add_classes(class);
         }
@@ -205,7 +196,7 @@ impl Chains {
     fn add_classes(&mut self, last: usize) {
         let class = |class| Class {
             words: Region::default(),
-            node_words: words_of(class),
+            node_words: NodeSizes::words(class),
             nodes: 0,
             taken_words: 0,
         };
@@ -345,9 +336,12 @@ mod tests {
     #[test]
     fn an_entry_gets_the_smallest_node_that_holds_it_and_is_charged_for_that() {
         for len in (1..5000).chain([1 << 20, (1 << 27) + 1]) {
-            let (class, needed) = (class_of(LINKS + len), LINKS + len);
-            assert!(words_of(class - 1) < needed && needed <= words_of(class), "{len}");
-            assert!(17 * words_of(class) <= 2 * Chains::charge(len, 1), "{len}");
+            let (class, needed) = (NodeSizes::holding(LINKS + len), LINKS + len);
+            assert!(
+                NodeSizes::words(class - 1) < needed && needed <= NodeSizes::words(class),
+                "{len}"
+            );
+            assert!(17 * NodeSizes::words(class) <= 2 * Chains::charge(len, 1), "{len}");
         }
     }
 }

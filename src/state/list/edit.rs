@@ -152,7 +152,8 @@ impl<'a> ListMut<'a> {
             let count = || self.read().count_before(Position::at(end), limit) + 1;
             if !packing.overflows(end + added, count) {
                 let target = self.splice_before(end, at.offset..at.offset, added);
-                return packing.write_new(target, row, now)[0] = sort_key;
+                packing.write_new(target, row, now)[0] = sort_key;
+                return;
             }
         }
         self.insert_words(at, &self.values(sort_key, |_| {}), row);

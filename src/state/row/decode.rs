@@ -43,7 +43,7 @@ impl RowLayout {
 impl Decoder<'_> {
     /// Says how many columns will be built.
     #[inline]
-    pub fn expect(&mut self, columns: usize) {
+    pub fn will_build(&mut self, columns: usize) {
         self.gather.reads_all = 4 * columns >= 3 * self.cells.len();
     }
 
